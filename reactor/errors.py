@@ -1,0 +1,37 @@
+"""Failures that end a command, and the exit statuses. A conflict or a red test is a result instead."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+from reactor.redaction import redact, without_credentials
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_CALL = 2
+    CONFLICT = 3
+    TESTS_FAILED = 4
+
+
+def worst_exit(statuses: Iterable[Exit]) -> Exit:
+    """An error outranks a result; then the highest stands."""
+    errors = (Exit.FAILED, Exit.BAD_CALL)
+    return max(statuses, key=lambda status: (status in errors, status), default=Exit.DONE)
+
+
+class ReactorError(Exception):
+    """git, GitHub or the network failed. The message names the cause, then the next step."""
+
+    exit = Exit.FAILED
+
+    def __init__(self, code: str, message: str) -> None:
+        self.code = code
+        self.message = redact(without_credentials(message))
+        super().__init__(self.message)
+
+
+class UsageError(ReactorError):
+    """The call or the settings are wrong."""
+
+    exit = Exit.BAD_CALL

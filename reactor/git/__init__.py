@@ -1,0 +1,1 @@
+"""Everything that runs git. The only importer of GitPython."""

@@ -1,0 +1,93 @@
+"""Questions about what commits changed: paths, patch ids, and who last wrote which lines."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+
+from reactor.git.repo import Repo
+from reactor.git.runner import decode
+from reactor.model import Blob, Commit
+
+Lines = tuple[int, int]
+_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+
+def _against_first_parent(commits: Iterable[Commit]) -> bytes:
+    return "".join(f"{' '.join((commit.sha, *commit.parents[:1]))}\n" for commit in commits).encode()
+
+
+def changed_paths(repo: Repo, commits: Sequence[Commit]) -> dict[str, list[str]]:
+    """One git for all the commits. It reads trees only, so it is quick in a partial clone too."""
+    paths: dict[str, list[str]] = {commit.sha: [] for commit in commits}
+    if commits:
+        arguments = ("diff-tree", "--stdin", "-rz", "--root", "--no-renames", "--raw")
+        fields = iter(repo.git(*arguments, stdin=_against_first_parent(commits)).split("\0"))
+        current: list[str] = []
+        for field in fields:
+            if field.startswith(":"):
+                current.append(next(fields))
+            elif field:
+                current = paths[field]
+    return paths
+
+
+def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
+    """A commit whose files the clone lacks has no id, and does not end the scan."""
+    if not commits:
+        return {}
+    # White space has meaning in Python, so keep it where git can.
+    exactness = "--verbatim" if repo.git_version >= (2, 39) else "--stable"
+    with tempfile.TemporaryFile() as wanted:
+        wanted.write(_against_first_parent(commits))
+        wanted.seek(0)
+        patches = repo.git.start("diff-tree", "--stdin", "-p", "--root", "--no-renames", "--full-index", stdin=wanted)
+        hashing = repo.git.start("patch-id", exactness, stdin=patches.proc.stdout)
+        output = hashing.proc.communicate()[0].decode()
+        patches.proc.communicate()
+    if not patches.proc.returncode:
+        return {line[41:]: line[:40] for line in output.splitlines()}
+    half = len(commits) // 2
+    return patch_ids(repo, commits[:half]) | patch_ids(repo, commits[half:]) if half else {}
+
+
+def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[tuple[Lines, Lines]]:
+    """Each hunk as the lines of the old file and of the new: from 0, the end excluded."""
+
+    def span(start: bytes, count: bytes) -> Lines:
+        length = int(count or 1)
+        first = int(start) - 1 if length else int(start)
+        return first, first + length
+
+    fixed = ("-U0", "--inter-hunk-context=0", "--histogram", "--no-ext-diff", "--no-textconv")
+    patch = repo.git.raw("diff", *fixed, old.oid, new.oid)
+    return [(span(a, b), span(c, d)) for a, b, c, d in _HUNK.findall(patch)]
+
+
+def last_writers(repo: Repo, revisions: Sequence[str], path: str, spans: Iterable[Lines]) -> set[str]:
+    """The commits of a range that last wrote these lines of a file."""
+    ranges = [f"-L{first + 1},{end}" for first, end in spans if first < end]
+    if not ranges:
+        return set()
+    arguments = ("blame", "--incremental", "--first-parent", "--ignore-revs-file=", "--no-textconv")
+    _, output, _ = repo.git.attempt(*arguments, *ranges, *revisions, "--", path)
+    writers: set[str] = set()
+    older: set[str] = set()
+    sha = ""
+    for line in decode(output).split("\n"):
+        if re.fullmatch(r"[0-9a-f]{40} \d+ \d+ \d+", line):
+            writers.add(sha := line[:40])
+        elif line == "boundary":
+            older.add(sha)
+    return writers - older
+
+
+def removed_text(repo: Repo, old: str, new: str) -> str:
+    patch = repo.git("diff-tree", "-rp", "-U0", "--no-renames", old, new)
+    return "\n".join(line[1:] for line in patch.split("\n") if line[:1] == "-" and line[:4] != "--- ")
+
+
+def line_counts(repo: Repo, old: str, new: str) -> tuple[int, int]:
+    """Lines added and removed, with renames seen as GitHub sees them."""
+    summary = repo.git("diff-tree", "-r", "-M", "--shortstat", old, new)
+    counts = {word: int(number) for number, word in re.findall(r"(\d+) (insertion|deletion)", summary)}
+    return counts.get("insertion", 0), counts.get("deletion", 0)

@@ -1,0 +1,89 @@
+"""Three-way merges in memory."""
+
+import os
+import re
+
+from reactor.git.repo import Repo
+from reactor.git.runner import Git, GitError, decode
+from reactor.model import Blob, Conflict, Merge
+
+# A custom driver would run a program on upstream's text, and may let one side win in silence.
+_CUSTOM_DRIVER = re.compile(rb"(?<=\s)merge=(?!(?:text|binary|union)\b)\S+")
+_LABELLED_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
+_KINDS = {
+    (True, True, True): "both sides changed it",
+    (False, True, True): "both sides added it",
+    (True, False, True): "upstream changes it, but the target does not have it",
+    (True, True, False): "upstream deletes it, but the target changed it",
+}
+
+
+class Merger:
+    """Merges under one target's `.gitattributes`, whatever the user has checked out."""
+
+    def __init__(self, repo: Repo, target: str) -> None:
+        self._repo = repo
+        # Run inside the git folder, where git sees no attributes of the work tree.
+        self._git = Git(repo.git_dir, {"GIT_DIR": str(repo.git_dir), "GIT_ATTR_NOSYSTEM": "1"})
+        self._git.credentials = repo.git.credentials
+        self._config = {"core.attributesFile": self._attributes_file(target)}
+
+    def merge(self, base: str, ours_tree: str, theirs: str) -> Merge:
+        """Applies the commit `theirs`, a child of the commit `base`, to a tree."""
+        # Gives git 2.38, which has no --merge-base, just one base to find.
+        ours = self._repo.scratch_commit(ours_tree, base)
+        status, output, errors = self._git.attempt(
+            "merge-tree", "--write-tree", "-z", ours, theirs, config=self._config
+        )
+        fields = decode(output).split("\0")
+        if status > 1 or len(fields[0]) != 40:
+            raise GitError("merge-tree", errors)
+        return Merge(fields[0], _conflicts(fields[1:]) if status else ())
+
+    def _attributes_file(self, target: str) -> str:
+        attributes = _CUSTOM_DRIVER.sub(b"", self._repo.read(f"{target}:.gitattributes") or b"")
+        if not attributes:
+            return os.devnull
+        path = self._repo.state_dir / "attributes" / self._repo.write_blob(attributes)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(f".{os.getpid()}")
+        unfinished.write_bytes(attributes)
+        return str(unfinished.replace(path))
+
+
+def name_sides(marked: bytes) -> bytes:
+    """Replaces the ids of throw-away commits in conflict markers with words."""
+    return _LABELLED_MARKER.sub(lambda m: m[1] + (b" target" if m[1][:1] == b"<" else b" upstream"), marked)
+
+
+def _conflicts(fields: list[str]) -> tuple[Conflict, ...]:
+    end = fields.index("")
+    stages: dict[str, list[Blob | None]] = {}
+    for field in fields[:end]:
+        about, _, path = field.partition("\t")
+        mode, oid, stage = about.split()
+        stages.setdefault(path, [None, None, None])[int(stage) - 1] = Blob(mode, oid)
+    notices = _conflict_notices(fields[end + 1 :])
+    if not stages:  # Some conflicts between folder renames belong to no single file.
+        return tuple(Conflict(path, kind) for path, kind in notices.items()) or (Conflict(".", "a conflict"),)
+    conflicts = []
+    for path, (base, ours, theirs) in stages.items():
+        kind = notices.get(path, "contents")
+        if kind in ("contents", "modify/delete"):
+            kind = _KINDS.get((bool(base), bool(ours), bool(theirs)), kind)
+        conflicts.append(Conflict(path, kind, base, ours, theirs))
+    return tuple(conflicts)
+
+
+def _conflict_notices(fields: list[str]) -> dict[str, str]:
+    """Each notice is a count, that many paths, a type and a sentence."""
+    kinds: dict[str, str] = {}
+    at = 0
+    while at < len(fields) and fields[at].isdigit():
+        paths = fields[at + 1 : at + 1 + int(fields[at])]
+        kind = re.fullmatch(r"CONFLICT ?\((.*)\)", fields[at + 1 + len(paths)])
+        for path in paths if kind else ():
+            if kind and kinds.get(path, "contents") == "contents":
+                kinds[path] = kind[1]
+        at += len(paths) + 3
+    return kinds

@@ -1,0 +1,106 @@
+"""Lists, fetches and pushes. Fetched refs go under `refs/reactor/`, never onto the user's own."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from reactor.errors import ReactorError
+from reactor.git.repo import Repo
+from reactor.git.runner import GitError, decode
+from reactor.storage import digest, locked
+
+_PASSING_FAULT = re.compile(
+    r"error: (?:429|5\d\d)|HTTP (?:429|5\d\d)|early EOF|hung up unexpectedly|Connection reset|Empty reply"
+)
+_LOST_RACE = re.compile(r"stale info|cannot lock ref|failed to (?:update ref|lock)|reference already exists")
+_PAUSES = (0.25, 1.0)
+_FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
+
+
+class BranchMovedError(ReactorError):
+    """Someone else wrote the branch between our look and our push."""
+
+
+class Listing(Struct, frozen=True):
+    default_branch: str | None
+    branches: dict[str, str]
+
+
+class Transport:
+    """One other repository, by remote name or URL."""
+
+    def __init__(self, repo: Repo, address: str, label: str) -> None:
+        self._repo = repo
+        self._address = address
+        self._label = label
+        self._namespace = f"refs/reactor/{digest(address)[:8]}"
+
+    def listing(self) -> Listing:
+        lines = self._run("list", "ls-remote", "--symref", "--", self._address, "HEAD", "refs/heads/*")
+        default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", lines, re.MULTILINE)
+        heads = re.findall(r"^([0-9a-f]{40})\trefs/heads/(.+)$", lines, re.MULTILINE)
+        return Listing(default[1] if default else None, {name: sha for sha, name in heads})
+
+    def fetch(self, wanted: Mapping[str, str | None]) -> dict[str, str]:
+        """Brings refs or commits. Where the expected id is given and already here, nothing is sent."""
+        # Flat names, so that a deleted branch `a` never stands in the way of a new `a/b`.
+        local = {name: f"{self._namespace}/{digest(name)}" for name in wanted}
+        with locked(self._repo.state_dir / "fetch.lock"):
+            here = self._repo.refs("refs/reactor", "refs/heads", "refs/remotes")
+            whole = set(here.values())
+            found = {name: sha for name, sha in wanted.items() if sha and sha in whole}
+            refspecs = [f"+{name}:{local[name]}" for name in wanted if name not in found]
+            if refspecs:
+                for stale in (self._repo.git_dir / self._namespace).glob("*.lock"):
+                    stale.unlink()  # Left by a killed run; a live one would hold our lock.
+                self._run("fetch from", *_FETCH, "--refmap=", "--", self._address, *refspecs)
+                here = self._repo.refs(self._namespace)
+        return {name: found.get(name) or here[local[name]] for name in wanted}
+
+    def fetch_history(self, ref: str) -> None:
+        """Completes a shallow clone."""
+        with locked(self._repo.state_dir / "fetch.lock"):
+            if (self._repo.git_dir / "shallow").exists():
+                self._run("fetch from", *_FETCH, "--unshallow", "--refmap=", "--", self._address, ref)
+        self._repo.is_shallow = False
+
+    def fetch_files(self, oids: Sequence[str]) -> None:
+        """Fills in a partial clone with one request, where git would make one for each file."""
+        arguments = (*_FETCH, "--filter=blob:none", "--stdin", "--", self._address)
+        options = {"stdin": "\n".join(oids).encode(), "config": {"fetch.negotiationAlgorithm": "noop"}}
+        self._run("fetch from", *arguments, **options)
+
+    def push(self, branch: str, commit: str | None, expected: str | None) -> None:
+        """Sets the branch, or deletes it for None, only if it still is at `expected`."""
+        ref = f"refs/heads/{branch}"
+        plain = ("--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        lease = f"--force-with-lease={ref}:{expected or ''}"
+        not_a_mirror = {f"remote.{self._address}.mirror": "false", "push.pushOption": ""}
+        self._run("push to", "push", *plain, lease, "--", self._address, f"{commit or ''}:{ref}", config=not_a_mirror)
+
+    def _run(self, action: str, *arguments: str, **options: Any) -> str:
+        pauses = iter(_PAUSES)
+        while True:
+            status, output, errors = self._repo.git.attempt(*arguments, **options)
+            if not status:
+                return decode(output)
+            pause = next(pauses, None)
+            if pause is None or not _PASSING_FAULT.search(errors):
+                raise self._explain(action, GitError(arguments[0], f"{errors}{decode(output)}").stderr)
+            time.sleep(pause)
+
+    def _explain(self, action: str, said: str) -> ReactorError:
+        failure = f"Could not {action} {self._label}: {said}\n"
+        if re.search(r"refusing to allow .* workflow", said):
+            return ReactorError(
+                "workflow-permission",
+                f"{failure}The pick changes .github/workflows, and this token lacks the `workflows` permission. "
+                'Use an App or a token that has it, or set paths.exclude = [".github/workflows/**"].',
+            )
+        if action == "push to" and _LOST_RACE.search(said):
+            return BranchMovedError("branch-moved", f"{failure}Another run is writing it. Run again.")
+        code = "push" if action == "push to" else "fetch"
+        return ReactorError(code, f"{failure}Check the address, the network and your access, then run again.")

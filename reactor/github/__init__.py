@@ -1,0 +1,1 @@
+"""Everything that speaks to GitHub's API. The only importer of PyGithub."""

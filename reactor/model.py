@@ -1,0 +1,121 @@
+"""The frozen values that every layer shares."""
+
+import re
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+Progress = Callable[[str], None]
+State = Literal["landed", "open", "reverted", "deferred", "wont-port", "left-out", "closed", "pending"]
+
+_PR_IN_SUBJECT = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
+
+
+def pr_in_subject(subject: str) -> int | None:
+    found = _PR_IN_SUBJECT.search(subject)
+    return int(found[1] or found[2]) if found else None
+
+
+class Commit(Struct, frozen=True):
+    sha: str
+    tree: str
+    parents: tuple[str, ...]
+    author_name: str
+    author_email: str
+    author_date: str
+    committed: int
+    message: str
+
+    @property
+    def subject(self) -> str:
+        return self.message.lstrip().partition("\n")[0].partition("\r")[0].rstrip()
+
+    @property
+    def pr(self) -> int | None:
+        return pr_in_subject(self.subject)
+
+    @property
+    def name(self) -> str:
+        return f"#{self.pr}" if self.pr else self.sha[:12]
+
+
+class Change(Struct, frozen=True):
+    """What one upstream PR landed as, oldest first, or one commit without a PR."""
+
+    commits: tuple[Commit, ...]
+    pr: int | None
+    labels: tuple[str, ...] = ()
+    prerequisite: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, commit: Commit, *, prerequisite: bool = False) -> "Change":
+        return cls((commit,), commit.pr, prerequisite=prerequisite)
+
+    @property
+    def sha(self) -> str:
+        return self.commits[0].sha
+
+    @property
+    def name(self) -> str:
+        return f"#{self.pr}" if self.pr else self.sha[:12]
+
+
+class Blob(Struct, frozen=True):
+    """What a tree holds at one path."""
+
+    mode: str
+    oid: str
+
+    @property
+    def is_regular(self) -> bool:
+        return self.mode.startswith("100")
+
+
+class FileChange(Struct, frozen=True):
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+
+class Conflict(Struct, frozen=True):
+    """`ours` is the target's side and `theirs` is upstream's."""
+
+    path: str
+    kind: str
+    base: Blob | None = None
+    ours: Blob | None = None
+    theirs: Blob | None = None
+
+
+class Merge(Struct, frozen=True):
+    """A three-way merge. Conflicted files stand in `tree` with their markers."""
+
+    tree: str
+    conflicts: tuple[Conflict, ...] = ()
+
+
+class PullRequest(Struct, frozen=True):
+    number: int
+    url: str
+    node_id: str
+    title: str
+    body: str
+    is_open: bool
+    merged: bool
+    draft: bool
+    base: str
+    head: str
+    head_sha: str
+    # False for a stranger's PR, whose branch lives in another repository.
+    head_is_ours: bool
+    merge_commit: str | None
+    updated: str
+    author: str | None
+    labels: tuple[str, ...]
+    assignees: tuple[str, ...]
+    has_milestone: bool
+    auto_merge: bool
+    commit_count: int | None
+    file_count: int | None

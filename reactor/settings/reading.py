@@ -1,0 +1,159 @@
+"""Turns a saved file into settings, or into an error that names the line and the cause."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from reactor import limits
+from reactor.errors import UsageError
+from reactor.settings.patterns import matcher
+from reactor.settings.schema import Settings
+
+Key = tuple[str | int, ...]
+_TYPE_WORDS = {
+    "`str`": "text in quotes",
+    "`str | null`": "text in quotes",
+    "`int`": "a whole number",
+    "`float`": "a number",
+    "`float | null`": "a number",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a table",
+}
+
+
+class _MistakeError(Exception):
+    def __init__(self, key: Key, cause: str) -> None:
+        self.key, self.cause = key, cause
+
+
+def saved_text(data: bytes, source: str) -> str:
+    """Text as editors save it: with or without a byte order mark, and with any line ending."""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        return re.sub(r"\r+\n?", "\n", data.decode(encoding))
+    except UnicodeDecodeError as error:
+        line = data[: error.start].count(b"\n") + 1
+        raise UsageError("settings", f"{source}, line {line}: this is not UTF-8. Save it as UTF-8.") from error
+
+
+def parse_settings(data: bytes, source: str) -> Settings:
+    import tomllib
+
+    limits.refuse_above(limits.SETTINGS_BYTES, len(data), f"The size of {source} in bytes", "Shorten it.")
+    text = saved_text(data, source)
+    try:
+        settings = _convert(_tidy(tomllib.loads(text), inspect.type_info(Settings), ()))
+        _check_meaning(settings)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError("settings", _syntax_error(str(error), text, source)) from error
+    except _MistakeError as mistake:
+        name = ".".join(part for part in mistake.key if isinstance(part, str))
+        where = f"{source}, line {_line_of(mistake.key, text)}"
+        raise UsageError("settings", f"{where}: `{name}` {mistake.cause}") from mistake
+    return settings
+
+
+def _syntax_error(said: str, text: str, source: str) -> str:
+    lines = text.rstrip("\n").split("\n")
+    found = re.search(r"at line (\d+)", said)
+    number = min(int(found[1]), len(lines)) if found else len(lines)
+    cause = said.partition(" (at ")[0]
+    if odd := re.search("[\u2018\u2019\u201c\u201d\u00a0\u200b\ufeff\x00]", lines[number - 1]):
+        cause += f"; the line holds the character U+{ord(odd[0]):04X}, so retype it with plain quotes and spaces"
+    return f"{source}, line {number}: this is not TOML ({cause}): {lines[number - 1].strip()[:80]}"
+
+
+def _tidy(value: Any, kind: inspect.Type, key: Key) -> Any:
+    """Finds unknown keys and choices, and takes a lone item for a list of one."""
+    if isinstance(kind, inspect.VarTupleType):
+        items = [value] if isinstance(value, str | dict) else value
+        if isinstance(items, list):
+            return [_tidy(item, kind.item_type, (*key, index)) for index, item in enumerate(items)]
+    if isinstance(kind, inspect.LiteralType) and value not in kind.values:
+        choices = ", ".join(f'"{choice}"' for choice in kind.values)
+        raise _MistakeError(key, f"cannot be {value!r}. Use one of {choices}.")
+    if isinstance(kind, inspect.StructType) and isinstance(value, dict):
+        fields = {field.name: field.type for field in kind.fields}
+        for name in value:
+            if name not in fields:
+                raise _MistakeError((*key, name), f"is not a setting. {_suggestion(name, list(fields))}")
+        return {name: _tidy(item, fields[name], (*key, name)) for name, item in value.items()}
+    return value
+
+
+def _all_keys(kind: inspect.Type, prefix: str = "") -> Iterator[str]:
+    if isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            yield prefix + field.name
+            yield from _all_keys(field.type, f"{prefix}{field.name}.")
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    for key in _all_keys(inspect.type_info(Settings)):
+        table, _, last = key.rpartition(".")
+        if last == name:
+            return f"It belongs {f'under [{table}]' if table else 'at the top, before the first [table]'}."
+    return f"Did you mean `{get_close_matches(name.lower(), known, n=1, cutoff=0)[0]}`?"
+
+
+def _convert(document: dict[str, Any]) -> Settings:
+    try:
+        return msgspec.convert(document, Settings)
+    except msgspec.ValidationError as error:
+        cause, _, path = str(error).partition(" - at `$")
+        for technical, plain in _TYPE_WORDS.items():
+            cause = cause.replace(technical, plain)
+        key = tuple(int(part) if part.isdigit() else part for part in re.findall(r"\w+", path))
+        raise _MistakeError(key, f"is wrong. {cause}.") from error
+
+
+def _check_meaning(settings: Settings) -> None:
+    patterns: dict[Key, tuple[str, ...]] = {
+        ("paths", "exclude"): settings.paths.exclude,
+        ("paths", "warn"): settings.paths.warn,
+        ("watch", "paths"): settings.watch.paths,
+    }
+    expressions: dict[Key, tuple[str, ...]] = {("watch", "title"): (settings.watch.title or "",)}
+    for index, check in enumerate(settings.tests.checks):
+        patterns["tests", "checks", index, "paths"] = check.paths
+        expressions["tests", "checks", index, "cannot_run"] = check.cannot_run
+        if any(check.name == earlier.name for earlier in settings.tests.checks[:index]):
+            raise _MistakeError(("tests", "checks", index, "name"), "is used twice. Give each check its own.")
+    key: Key = ()
+    try:
+        for key in patterns:
+            matcher(patterns[key])
+        for key in expressions:
+            for expression in expressions[key]:
+                re.compile(expression)
+    except (re.error, ValueError) as error:
+        raise _MistakeError(key, f"holds a pattern that is not valid: {error}.") from error
+    for prefix in (*settings.paths.map, *settings.paths.map.values()):
+        if prefix.startswith("/") or {"..", ".", ".git"} & set(prefix.split("/")):
+            raise _MistakeError(("paths", "map"), f"holds {prefix!r}. Use folders inside the repository.")
+
+
+def _line_of(key: Key, text: str) -> int:
+    """The line that spells out the longest beginning of the key. tomllib keeps no positions."""
+    table: Key = ()
+    seen: dict[Key, int] = {}
+    best = (0, -1)
+    for number, line in enumerate(text.split("\n"), 1):
+        found = re.match(r"\s*(\[*)([^=\]#]+)[=\]]", line)
+        if not found:
+            continue
+        here: Key = tuple(part.strip(" \t\"'") for part in found[2].split("."))
+        if found[1] == "[[":
+            seen[here] = seen.get(here, -1) + 1
+            here = (*here, seen[here])
+        table, here = (here, here) if found[1] else (table, table + here)
+        if here[: len(key)] == key[: len(here)]:
+            best = max(best, (min(len(here), len(key)), -number))
+    return -best[1]

@@ -1,0 +1,106 @@
+"""Every setting, with its default. docs/settings.md explains them."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+DEFAULT_UPSTREAM = "triton-lang/triton"
+
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(gt=0)]
+Text = Annotated[str, Meta(min_length=1)]
+Texts = tuple[Text, ...]
+Sha = Annotated[str, Meta(pattern="^[0-9a-fA-F]{7,40}$")]
+Policy = Literal["draft", "stop"]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Message(Table, frozen=True):
+    prefix: Annotated[str, Meta(pattern=r"^[^\r\n]*$", max_length=100)] = ""
+    references: Literal["keep", "qualify"] = "keep"
+    signoff: bool = False
+    cherry_picked_from: bool = False
+
+
+class Signing(Table, frozen=True):
+    sign: Literal["git", "gpg", "ssh", "no"] = "git"
+    key: Text | None = None
+
+
+class Paths(Table, frozen=True):
+    exclude: Texts = ()
+    warn: Texts = ()
+    map: dict[str, str] = field(default_factory=dict)
+
+
+class PullRequests(Table, frozen=True):
+    labels: Texts = ()
+    copy_labels: Texts = ()
+    milestone: Text | None = None
+    assignees: Texts = ()
+    reviewers: Texts = ()
+    auto_merge: Literal["no", "squash", "merge", "rebase"] = "no"
+
+
+class Watch(Table, frozen=True):
+    since: Sha | None = None
+    paths: Texts = ()
+    title: Text | None = None
+    max_open: Count = 10
+    max_drafts: Count = 10
+    bundle: bool = False
+    bundle_size: Annotated[int, Meta(ge=1, le=500)] = 40
+
+
+class Check(Table, frozen=True):
+    name: Text
+    run: Text
+    kind: Literal["test", "lint"] = "test"
+    paths: Texts = ()
+    timeout: Seconds | None = None
+    cannot_run: Texts = ()
+
+
+class Tests(Table, frozen=True):
+    preset: Literal["auto", "triton", "none"] = "auto"
+    install: Texts = ()
+    build: Text | None = None
+    lit: Text | None = None
+    timeout: Seconds = 1800
+    build_timeout: Seconds = 14400
+    keep: Texts = ("/build*/", "/_build/", "/cmake-build*/", "/out/", "/target/")
+    pass_env: Texts = ()
+    checks: tuple[Check, ...] = ()
+
+
+class Resolver(Table, frozen=True):
+    builtin: bool = True
+    command: Text | None = None
+    timeout: Seconds = 600
+    pass_env: Texts = ()
+
+
+class Prerequisites(Table, frozen=True):
+    max_candidates: Count = 40
+
+
+class Settings(Table, frozen=True):
+    upstream: Text = DEFAULT_UPSTREAM
+    upstream_branch: Text | None = None
+    upstream_name: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    fork: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    base: Sha | None = None
+    targets: Texts = ()
+    on_conflict: Policy = "draft"
+    on_test_failure: Policy = "draft"
+    message: Message = Message()
+    commit: Signing = Signing()
+    paths: Paths = Paths()
+    pull_request: PullRequests = PullRequests()
+    watch: Watch = Watch()
+    tests: Tests = Tests()
+    resolver: Resolver = Resolver()
+    prerequisites: Prerequisites = Prerequisites()
