@@ -48,6 +48,8 @@ class Change(Struct, frozen=True):
     labels: tuple[str, ...] = ()
     prerequisite: bool = False
     warnings: tuple[str, ...] = ()
+    # The PR's own title, where no single commit's subject stands for it.
+    title: str | None = None
 
     @classmethod
     def of(cls, commit: Commit, *, prerequisite: bool = False) -> "Change":

@@ -15,6 +15,7 @@ from reactor.git.runner import Git
 from reactor.github.repository import Repository
 from reactor.github.server import PUBLIC_GITHUB, Server, connect, connect_elsewhere, secret_from, server_url
 from reactor.model import Progress
+from reactor.picker import Picker
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.remotes.location import Project, address_of, project_at
 from reactor.remotes.upstream import Upstream
@@ -45,6 +46,7 @@ class Workspace:
         self.repo = Repo(Path(place.repo))
         self.fork = Fork(self.repo, place.remote, progress)
         self._servers: dict[str, Server | None] = {}
+        self._pickers: dict[str, Picker] = {}
         self.repo.git.credentials = self._git_credentials
         self.fork.github = self._github_of(self.fork.project)
         self.settings = settings or self._read_settings()
@@ -63,13 +65,22 @@ class Workspace:
             return True
         return self.upstream.address in (self.fork.url, self._fork_address)
 
-    def from_own_branch(self, branch: str) -> "Workspace":
-        """This workspace with a branch of the fork as its upstream."""
+    def from_own_branch(self, branch: str | None) -> "Workspace":
+        """This workspace with a branch of the fork as its upstream; itself for None."""
+        if branch is None:
+            return self
         other = copy.copy(self)
+        other._pickers = {}
         other.upstream = Upstream(self.repo, self._fork_address, branch, self.fork.project, self.fork.github)
-        # The path rules describe upstream's layout, and `base` its history.
-        other.settings = replace(self.settings, base=None, paths=replace(self.settings.paths, map={}, exclude=()))
+        # The map describes upstream's layout, and `base` its history.
+        other.settings = replace(self.settings, base=None, paths=replace(self.settings.paths, map={}))
         return other
+
+    def picker(self, base: str) -> Picker:
+        """One for each target commit, so that the stages share the merges that they have made."""
+        if base not in self._pickers:
+            self._pickers[base] = Picker(self.repo, base, self.settings.paths)
+        return self._pickers[base]
 
     @cached_property
     def committer(self) -> Committer:
@@ -127,7 +138,9 @@ class Workspace:
             origin = Git(Path(address)).attempt("config", "remote.origin.url")[1]
             project = project_at(origin.decode(errors="replace").strip())
         branch = self.place.upstream_branch
-        return Upstream(self.repo, address, self.settings.upstream_branch if branch is None else branch, project, github)
+        return Upstream(
+            self.repo, address, self.settings.upstream_branch if branch is None else branch, project, github
+        )
 
     def _github_of(self, project: Project | None) -> Repository | None:
         if project is None:

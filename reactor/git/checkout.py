@@ -10,6 +10,8 @@ from pathlib import Path
 
 from reactor.git.repo import Repo
 from reactor.git.runner import Git, GitError
+from reactor.git.stages import mark_unmerged, unmerged_paths
+from reactor.model import Conflict
 
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogAllRefUpdates = false\n"
 
@@ -20,7 +22,11 @@ class Checkout:
         self._clone = clone
         self._git_dir = folder / ".git"
         folder.mkdir(parents=True, exist_ok=True)
-        isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self._git_dir)}
+        isolated = {
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_DIR": str(self._git_dir),
+        }
         self._git = Git(folder, isolated)
 
     def switch(self, tree: str, keep: Iterable[str] = ()) -> None:
@@ -35,10 +41,20 @@ class Checkout:
             self._git_dir.unlink(missing_ok=True)
             self._switch(tree, keep)
 
-    def snapshot(self) -> str:
-        """The folder's files as a tree of the clone."""
+    def mark_unmerged(self, conflicts: Iterable[Conflict]) -> None:
+        mark_unmerged(self._git, conflicts)
+
+    def unmerged(self) -> set[str]:
+        return unmerged_paths(self._git)
+
+    def snapshot(self, tree: str) -> str:
+        """What the files of `tree` have become, as a tree of the clone. The index here is not trusted."""
         self._reset_repository()
-        into_clone = {"GIT_OBJECT_DIRECTORY": str(self._clone.git_dir / "objects")}
+        into_clone = {
+            "GIT_OBJECT_DIRECTORY": str(self._clone.git_dir / "objects"),
+            "GIT_INDEX_FILE": str(self._git_dir / "snapshot"),
+        }
+        self._git("read-tree", tree, environment=into_clone)
         self._git("add", "--all", environment=into_clone)
         return self._git("write-tree", environment=into_clone)
 

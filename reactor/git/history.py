@@ -20,7 +20,7 @@ def changed_paths(repo: Repo, commits: Sequence[Commit]) -> dict[str, list[str]]
     """One git for all the commits. It reads trees only, so it is quick in a partial clone too."""
     paths: dict[str, list[str]] = {commit.sha: [] for commit in commits}
     if commits:
-        arguments = ("diff-tree", "--stdin", "-rz", "--root", "--no-renames", "--raw")
+        arguments = ("diff-tree", "--stdin", "-r", "-z", "--root", "--no-renames", "--raw")
         fields = iter(repo.git(*arguments, stdin=_against_first_parent(commits)).split("\0"))
         current: list[str] = []
         for field in fields:
@@ -40,7 +40,9 @@ def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
     with tempfile.TemporaryFile() as wanted:
         wanted.write(_against_first_parent(commits))
         wanted.seek(0)
-        patches = repo.git.start("diff-tree", "--stdin", "-p", "--root", "--no-renames", "--full-index", stdin=wanted)
+        patches = repo.git.start(
+            "diff-tree", "--stdin", "-p", "--root", "--no-renames", "--full-index", stdin=wanted
+        )
         hashing = repo.git.start("patch-id", exactness, stdin=patches.proc.stdout)
         output = hashing.proc.communicate()[0].decode()
         patches.proc.communicate()
@@ -63,12 +65,20 @@ def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[tuple[Lines, Lines]]
     return [(span(a, b), span(c, d)) for a, b, c, d in _HUNK.findall(patch)]
 
 
-def last_writers(repo: Repo, revisions: Sequence[str], path: str, spans: Iterable[Lines]) -> set[str]:
+def last_writers(
+    repo: Repo, revisions: Sequence[str], path: str, spans: Iterable[Lines], *, first_parent: bool = True
+) -> set[str]:
     """The commits of a range that last wrote these lines of a file."""
     ranges = [f"-L{first + 1},{end}" for first, end in spans if first < end]
     if not ranges:
         return set()
-    arguments = ("blame", "--incremental", "--first-parent", "--ignore-revs-file=", "--no-textconv")
+    arguments = (
+        "blame",
+        "--incremental",
+        "--ignore-revs-file=",
+        "--no-textconv",
+        *["--first-parent"] * first_parent,
+    )
     _, output, _ = repo.git.attempt(*arguments, *ranges, *revisions, "--", path)
     writers: set[str] = set()
     older: set[str] = set()
@@ -82,7 +92,7 @@ def last_writers(repo: Repo, revisions: Sequence[str], path: str, spans: Iterabl
 
 
 def removed_text(repo: Repo, old: str, new: str) -> str:
-    patch = repo.git("diff-tree", "-rp", "-U0", "--no-renames", old, new)
+    patch = repo.git("diff-tree", "-r", "-p", "-U0", "--no-renames", old, new)
     return "\n".join(line[1:] for line in patch.split("\n") if line[:1] == "-" and line[:4] != "--- ")
 
 

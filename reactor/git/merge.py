@@ -10,8 +10,9 @@ from reactor.model import Blob, Conflict, Merge
 # A custom driver would run a program on upstream's text, and may let one side win in silence.
 _CUSTOM_DRIVER = re.compile(rb"(?<=\s)merge=(?!(?:text|binary|union)\b)\S+")
 _LABELLED_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
+BOTH_CHANGED = "both sides changed it"
 _KINDS = {
-    (True, True, True): "both sides changed it",
+    (True, True, True): BOTH_CHANGED,
     (False, True, True): "both sides added it",
     (True, False, True): "upstream changes it, but the target does not have it",
     (True, True, False): "upstream deletes it, but the target changed it",
@@ -51,9 +52,17 @@ class Merger:
         return str(unfinished.replace(path))
 
 
-def name_sides(marked: bytes) -> bytes:
-    """Replaces the ids of throw-away commits in conflict markers with words."""
-    return _LABELLED_MARKER.sub(lambda m: m[1] + (b" target" if m[1][:1] == b"<" else b" upstream"), marked)
+def with_named_sides(repo: Repo, merge: Merge) -> Merge:
+    """Replaces the ids of throw-away commits in the conflict markers with words."""
+    edits: dict[str, Blob | None] = {}
+    for path, blob in repo.files(merge.tree, *(conflict.path for conflict in merge.conflicts)).items():
+        marked = repo.content(blob) if blob.is_regular else b""
+        named = _LABELLED_MARKER.sub(
+            lambda m: m[1] + (b" target" if m[1][:1] == b"<" else b" upstream"), marked
+        )
+        if named != marked:
+            edits[path] = Blob(blob.mode, repo.write_blob(named))
+    return Merge(repo.edit_tree(merge.tree, edits), merge.conflicts)
 
 
 def _conflicts(fields: list[str]) -> tuple[Conflict, ...]:

@@ -16,7 +16,9 @@ from reactor.model import Blob, Commit, FileChange
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 NO_OBJECT = "0" * 40
 _LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%ct")
-_BAD_IN_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$|^HEAD$|^$")
+_BAD_IN_BRANCH = re.compile(
+    r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$|^HEAD$|^$"
+)
 
 
 def check_branch_name(name: str) -> str:
@@ -114,20 +116,26 @@ class Repo:
 
     def read(self, name: str) -> bytes | None:
         """An object by id or as `revision:path`; None if there is none."""
-        if "\n" in name:
-            status, output, _ = self.git.attempt("cat-file", "-p", name)
-            return None if status else output
         with self._reading:
-            self._reader = self._reader or self.git.start("cat-file", "--batch")
-            process = self._reader.proc
-            process.stdin.write(encode(name) + b"\n")
-            process.stdin.flush()
-            header = process.stdout.readline()
-            if not header:
-                self._reader = None
-                raise GitError("cat-file", process.communicate()[1].decode("utf-8", "replace"))
-            size = header.split()[-1]
-            return bytes(process.stdout.read(int(size) + 1)[:-1]) if size.isdigit() else None
+            size = self._ask("contents", name)
+            return None if size is None else bytes(self._reader.proc.stdout.read(size + 1)[:-1])
+
+    def size(self, blob: Blob) -> int:
+        with self._reading:
+            return self._ask("info", blob.oid) or 0
+
+    def _ask(self, question: str, name: str) -> int | None:
+        """Asks the one long-lived git about an object, and returns the object's size."""
+        self._reader = self._reader or self.git.start("cat-file", "--batch-command")
+        process = self._reader.proc
+        process.stdin.write(encode(f"{question} {name}\n"))
+        process.stdin.flush()
+        header = process.stdout.readline()
+        if not header:
+            self._reader = None
+            raise GitError("cat-file", process.communicate()[1].decode("utf-8", "replace"))
+        size = header.split()[-1]
+        return int(size) if size.isdigit() else None
 
     def content(self, blob: Blob) -> bytes:
         data = self.read(blob.oid)
@@ -143,7 +151,7 @@ class Repo:
     def changes(self, old: str, new: str) -> tuple[FileChange, ...]:
         """What differs between two commits or trees, given by id. A rename is a removal and an addition."""
         if (old, new) not in self._changes:
-            fields = self.git("diff-tree", "-rz", "--no-renames", "--no-abbrev", old, new).split("\0")
+            fields = self.git("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new).split("\0")
             rows = zip((about[1:].split() for about in fields[0::2]), fields[1::2], strict=False)
             self._changes[old, new] = tuple(
                 FileChange(path, _blob(about[0], about[2]), _blob(about[1], about[3])) for about, path in rows
@@ -184,7 +192,9 @@ class Repo:
     def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
         ref = f"refs/heads/{branch}"
         if f"branch {ref}" in self.git("worktree", "list", "--porcelain").split("\n"):
-            raise ReactorError("branch-in-use", f"{branch} is checked out. Switch away from it, and run again.")
+            raise ReactorError(
+                "branch-in-use", f"{branch} is checked out. Switch away from it, and run again."
+            )
         name, email = self.committer
         identity = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
         self.git("update-ref", ref, commit, expected or NO_OBJECT, environment=identity)

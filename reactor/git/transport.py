@@ -79,7 +79,16 @@ class Transport:
         plain = ("--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
         lease = f"--force-with-lease={ref}:{expected or ''}"
         not_a_mirror = {f"remote.{self._address}.mirror": "false", "push.pushOption": ""}
-        self._run("push to", "push", *plain, lease, "--", self._address, f"{commit or ''}:{ref}", config=not_a_mirror)
+        self._run(
+            "push to",
+            "push",
+            *plain,
+            lease,
+            "--",
+            self._address,
+            f"{commit or ''}:{ref}",
+            config=not_a_mirror,
+        )
 
     def _run(self, action: str, *arguments: str, **options: Any) -> str:
         pauses = iter(_PAUSES)

@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
-from reactor.git.repo import NO_OBJECT, Repo
-from reactor.git.runner import Git, encode
+from reactor.git.repo import Repo
+from reactor.git.runner import Git
+from reactor.git.stages import mark_unmerged, unmerged_paths
 from reactor.model import Merge
 
 
@@ -16,18 +17,15 @@ class ConflictWorktree:
     def show(self, head: str, merge: Merge) -> None:
         """Leaves the files and the index as `git cherry-pick` would have."""
         self.remove()
-        self._clone.git("worktree", "add", "-q", "--force", "--detach", "--no-checkout", str(self._folder), head)
+        self._clone.git(
+            "worktree", "add", "-q", "--force", "--detach", "--no-checkout", str(self._folder), head
+        )
         git = self._git()
         git("read-tree", "--reset", "-u", merge.tree, config={"core.sparseCheckout": "false"})
-        rows = []
-        for conflict in merge.conflicts:
-            stages = enumerate((conflict.base, conflict.ours, conflict.theirs), 1)
-            rows.append(f"0 {NO_OBJECT} 0\t{conflict.path}\0")
-            rows += [f"{blob.mode} {blob.oid} {stage}\t{conflict.path}\0" for stage, blob in stages if blob]
-        git("update-index", "-z", "--index-info", stdin=encode("".join(rows)))
+        mark_unmerged(git, merge.conflicts)
 
     def unmerged(self) -> set[str]:
-        return {row.partition("\t")[2] for row in self._git()("ls-files", "-uz").split("\0") if row}
+        return unmerged_paths(self._git())
 
     def untracked(self) -> list[str]:
         return [path for path in self._git()("ls-files", "-oz", "--exclude-standard").split("\0") if path]

@@ -16,14 +16,18 @@ _MOST_LISTED_FILES = 3000
 _MOST_LOOKUPS = 8
 
 
-def find_changes(repo: Repo, upstream: Upstream, numbers: Sequence[int], *, need_labels: bool) -> list[Change]:
+def find_changes(
+    repo: Repo, upstream: Upstream, numbers: Sequence[int], *, need_labels: bool
+) -> list[Change]:
     if upstream.github is None:
         in_history = _in_history(repo, upstream, numbers)
         return [_from_history(upstream, number, in_history[number]) for number in numbers]
     squashed: dict[int, Change] = {}
     if len(numbers) > _MOST_LOOKUPS and not need_labels:
         squashed = _certain_in_history(repo, upstream, numbers)
-    return [squashed.get(number) or _from_github(repo, upstream, upstream.github, number) for number in numbers]
+    return [
+        squashed.get(number) or _from_github(repo, upstream, upstream.github, number) for number in numbers
+    ]
 
 
 def change_with_commit(repo: Repo, upstream: Upstream, commit: Commit) -> Change:
@@ -63,7 +67,9 @@ def _from_history(upstream: Upstream, number: int, commits: list[Commit]) -> Cha
         )
     if any(later.parents[:1] != (earlier.sha,) for earlier, later in zip(commits, commits[1:], strict=False)):
         shas = ", ".join(commit.sha[:12] for commit in commits)
-        raise UsageError("pr-ambiguous", f"Several commits name PR #{number}: {shas}. Choose with --commit-hash.")
+        raise UsageError(
+            "pr-ambiguous", f"Several commits name PR #{number}: {shas}. Choose with --commit-hash."
+        )
     return Change(tuple(commits), number)
 
 
@@ -71,7 +77,9 @@ def _from_github(repo: Repo, upstream: Upstream, github: Repository, number: int
     pull = _merged_pull(github, number)
     sha = pull.merge_commit or github.merged_as(number)
     if sha is None:
-        raise ReactorError("pr-unsure", f"GitHub does not say what #{number} was merged as. Use --commit-hash.")
+        raise ReactorError(
+            "pr-unsure", f"GitHub does not say what #{number} was merged as. Use --commit-hash."
+        )
     last = upstream.commit(sha)
     is_single = len(last.parents) != 1 or pull.commit_count == 1
     commits = [last] if is_single else _squashed_or_rebased(repo, github, pull, last)
@@ -80,14 +88,17 @@ def _from_github(repo: Repo, upstream: Upstream, github: Repository, number: int
         warnings.append(f"Upstream merged #{number} into {pull.base}; {upstream.branch} does not have it.")
     if pull.author is None:
         warnings.append(f"The author of #{number} has no GitHub account any more.")
-    return Change(tuple(commits), number, pull.labels, warnings=tuple(warnings))
+    title = f"{pull.title} (#{number})" if len(commits) > 1 else None
+    return Change(tuple(commits), number, pull.labels, warnings=tuple(warnings), title=title)
 
 
 def _merged_pull(github: Repository, number: int) -> PullRequest:
     pull = github.pull(number)
     name = f"{github.slug}#{number}"
     if pull is None and github.is_issue(number):
-        raise UsageError("pr-not-found", f"{name} is an issue, not a pull request. Give the PR that fixed it.")
+        raise UsageError(
+            "pr-not-found", f"{name} is an issue, not a pull request. Give the PR that fixed it."
+        )
     if pull is None:
         raise UsageError("pr-not-found", f"{name} was not found. Check the number and --upstream.")
     if pull.is_open:

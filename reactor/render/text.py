@@ -38,8 +38,10 @@ def quote(text: str) -> str:
 def disarm(text: str, project: str = "", *, qualify: bool = False) -> str:
     """Keeps `Fixes #7` from closing an issue. `project` is upstream's OWNER/NAME, where known."""
     text = _CLOSING.sub(
-        lambda found: f"{found[1]}{'' if found[1][-1].isspace() else ' '}upstream "
-        + (f"{project}#{found[2]}" if found[2] else ""),
+        lambda found: (
+            f"{found[1]}{'' if found[1][-1].isspace() else ' '}upstream "
+            + (f"{project}#{found[2]}" if found[2] else "")
+        ),
         text,
     )
     if qualify and project:

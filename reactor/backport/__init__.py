@@ -1,0 +1,1 @@
+"""The one road: request -> plan -> pick -> verify -> publish -> result."""

@@ -1,0 +1,2 @@
+def event() -> None:
+    pass

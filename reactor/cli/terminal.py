@@ -1,0 +1,100 @@
+"""All output: live progress and colour in a terminal, plain lines in a log, and errors without a traceback."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import typer
+
+from reactor.errors import Exit, ReactorError
+from reactor.redaction import redact
+from reactor.render.text import for_log
+
+SCHEMA = 1
+_INTERRUPTED = 130
+
+
+class Terminal:
+    def __init__(self, *, as_json: bool, listing: str = "results") -> None:
+        """`listing` is the key of the JSON document's list, which an error leaves empty."""
+        self.as_json = as_json
+        self._listing = listing
+        self._spinner: Any = None
+        self._step: str | None = None
+        self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+    def progress(self, text: str) -> None:
+        if not self._is_live:
+            print(for_log(f"reactor: {text}"), file=sys.stderr, flush=True)
+            return
+        from rich.console import Console
+        from rich.text import Text
+
+        self._finish_step()
+        self._step = for_log(text)
+        self._spinner = Console(stderr=True).status(Text(self._step))
+        self._spinner.start()
+
+    def say(self, text: str = "", style: str | None = None) -> None:
+        """For people. With --json it goes to stderr."""
+        self._finish_step()
+        self._print(text, style, to_stderr=self.as_json)
+
+    def document(self, document: dict[str, Any]) -> None:
+        if self.as_json:
+            self._finish_step()
+            # An Actions runner obeys `##[` anywhere in a line.
+            print(
+                redact(json.dumps({"schema": SCHEMA, "error": None, **document}, indent=2)).replace(
+                    "##[", "#\\u0023["
+                )
+            )
+
+    def fail(self, error: ReactorError) -> Exit:
+        self._finish_step(done=False)
+        self._print(f"error: {error.message}", "red", to_stderr=True)
+        self.document({"error": {"code": error.code, "message": error.message}, self._listing: []})
+        return error.exit
+
+    def _finish_step(self, *, done: bool = True) -> None:
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None
+            self._print(f"{'·' if done else '✗'} {self._step}", "dim", to_stderr=True)
+
+    def _print(self, text: str, style: str | None, *, to_stderr: bool) -> None:
+        stream = sys.stderr if to_stderr else sys.stdout
+        if style and stream.isatty():
+            from rich.console import Console
+            from rich.text import Text
+
+            Console(stderr=to_stderr, soft_wrap=True).print(Text(for_log(text), style=style))
+        else:
+            print(for_log(text), file=stream, flush=to_stderr)
+
+
+@contextmanager
+def session(as_json: bool, listing: str = "results") -> Iterator[Terminal]:
+    """Turns whatever goes wrong inside into a message and an exit status."""
+    terminal = Terminal(as_json=as_json, listing=listing)
+    try:
+        yield terminal
+    except (typer.Exit, BrokenPipeError):
+        raise
+    except ReactorError as error:
+        raise typer.Exit(terminal.fail(error)) from None
+    except KeyboardInterrupt:
+        terminal.fail(ReactorError("interrupted", "Interrupted. It is safe to run again."))
+        raise typer.Exit(_INTERRUPTED) from None
+    except OSError as error:
+        raise typer.Exit(
+            terminal.fail(ReactorError("system", f"{error}. Mend that, and run again."))
+        ) from None
+    except Exception as error:
+        if os.environ.get("REACTOR_DEBUG"):
+            raise
+        message = f"Unexpected {type(error).__name__}: {error}. Run with REACTOR_DEBUG=1, and report what it prints."
+        raise typer.Exit(terminal.fail(ReactorError("internal", message))) from None

@@ -1,0 +1,1 @@
+"""What to do when a pick conflicts: explain it, find what it needs, or propose a resolution."""

@@ -1,0 +1,1 @@
+"""The tests that run before a PR opens, judged against the base."""

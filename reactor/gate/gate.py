@@ -1,0 +1,111 @@
+"""Chooses the checks for a pick, runs them on the base and on the pick, and gives the verdict."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+
+from msgspec.structs import replace
+
+from reactor.errors import ReactorError
+from reactor.gate.bench import Bench, bench_folder
+from reactor.gate.judging import after_second_try, judge
+from reactor.gate.report import CheckResult, Report, summarize
+from reactor.gate.suite import Step, Suite, build_check
+from reactor.gate.triton import triton_root, triton_suite
+from reactor.git.history import removed_text
+from reactor.settings.patterns import matcher
+from reactor.storage import locked
+from reactor.workspace import Workspace
+
+
+def has_checks(workspace: Workspace, tree: str) -> bool:
+    tests = workspace.settings.tests
+    return bool(tests.checks or tests.build) or triton_root(workspace, tree) is not None
+
+
+class Gate:
+    def __init__(
+        self,
+        workspace: Workspace,
+        target: str,
+        base_tree: str,
+        *,
+        skip_lint: bool = False,
+        retest: bool = False,
+    ) -> None:
+        self._workspace = workspace
+        self._base = base_tree
+        self._skip_lint = skip_lint
+        self._retest = retest
+        self._folder = bench_folder(workspace, target)
+
+    def judge(self, tree: str, *, second_try: bool = True) -> Report:
+        suite = self._suite(tree)
+        results, obstacle = list(suite.results), suite.obstacle
+        if suite.steps or suite.build:
+            try:
+                results += self._run(suite, tree, second_try)
+            except (ReactorError, OSError) as error:
+                obstacle = f"the checks could not be set up: {error}"
+        configured = has_checks(self._workspace, self._base)
+        idle = (
+            "no check applies to this pick"
+            if configured
+            else "no checks are configured; see [tests] in the settings"
+        )
+        return summarize(results, obstacle, idle, suite.notes)
+
+    def _suite(self, tree: str) -> Suite:
+        tests = self._workspace.settings.tests
+        changes = self._workspace.repo.changes(self._base, tree)
+        own = tuple(
+            Step(check)
+            for check in tests.checks
+            if not (self._skip_lint and check.kind == "lint")
+            and (not check.paths or any(matcher(check.paths)(change.path) for change in changes))
+        )
+        root = triton_root(self._workspace, self._base)
+        if root is None:
+            return Suite(own, build_check(tests) if own or not tests.checks else None, tests.install)
+        preset = triton_suite(self._workspace, root, self._base, tree, skip_lint=self._skip_lint)
+        return replace(preset, steps=preset.steps + own)
+
+    def _run(self, suite: Suite, tree: str, second_try: bool) -> list[CheckResult]:
+        steps = [Step(suite.build), *suite.steps] if suite.build else list(suite.steps)
+        is_edited = self._edited_tests(tree)
+        results = []
+        with locked(
+            self._folder / "lock", lambda: self._workspace.progress("Waiting for another run's gate")
+        ):
+            bench = Bench(self._workspace, self._folder, suite, retest=self._retest)
+            on_base = [bench.run(step, self._base, "the base") for step in steps]
+            for step, base in zip(steps, on_base, strict=True):
+                run = bench.run(step, tree, "the pick")
+                result = judge(step.check, base, run, is_edited)
+                if second_try and result.verdict == "failed" and not run.breakdown:
+                    run = bench.run(step, tree, "the pick again", again=True)
+                    result = after_second_try(result, judge(step.check, base, run, is_edited), run)
+                results.append(replace(result, auxiliary=step.check == suite.build))
+                if step.check == suite.build and result.verdict != "passed":
+                    break
+            bench.tidy()
+        return results
+
+    def _edited_tests(self, tree: str) -> Callable[[str], bool]:
+        repo = self._workspace.repo
+
+        @cache
+        def removed_words() -> set[str]:
+            return set(re.findall(r"\w+", removed_text(repo, self._base, tree)))
+
+        def is_edited(test: str) -> bool:
+            """The pick deletes the test's file, or a line that names it, or edits the file of a table of cases."""
+            name, has_cases, _ = test.partition("[")
+            function = name.rpartition("::")[2]
+            for change in repo.changes(self._base, tree):
+                stem = change.path.rpartition("/")[2].partition(".")[0]
+                if (change.new is None or has_cases) and stem in re.split(r"[./:]+", name):
+                    return True
+            return function in removed_words()
+
+        return is_edited

@@ -1,0 +1,83 @@
+"""What the gate found."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["passed", "failed", "not-tested", "skipped"]
+
+
+class Failure(Struct, frozen=True):
+    name: str
+    excerpt: str = ""
+
+
+class CheckResult(Struct, frozen=True):
+    name: str
+    verdict: Verdict
+    reason: str = ""
+    # It should have run, and could not.
+    blocked: bool = False
+    # A build or a look at names: it can fail a pick, but cannot vouch for one.
+    auxiliary: bool = False
+    passed: int = 0
+    new_failures: tuple[Failure, ...] = ()
+    known_failures: tuple[str, ...] = ()
+    not_run: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    log: str | None = None
+
+
+class Report(Struct, frozen=True):
+    verdict: Verdict
+    reason: str = ""
+    blocked: bool = False
+    checks: tuple[CheckResult, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def new_failures(self) -> list[Failure]:
+        return [failure for check in self.checks for failure in check.new_failures]
+
+    @property
+    def known_failures(self) -> list[str]:
+        return [name for check in self.checks for name in check.known_failures]
+
+    @property
+    def not_run(self) -> list[str]:
+        return [name for check in self.checks for name in check.not_run]
+
+    @property
+    def flaky(self) -> list[str]:
+        return [name for check in self.checks for name in check.flaky]
+
+
+def summarize(
+    results: Sequence[CheckResult], obstacle: str | None, idle: str, notes: Sequence[str]
+) -> Report:
+    """`obstacle` is why checks that should run cannot; `idle` is what to say if none applied."""
+
+    def report(verdict: Verdict, reason: str, *, blocked: bool = False) -> Report:
+        return Report(verdict, reason, blocked, tuple(results), tuple(notes))
+
+    if failures := sum(len(result.new_failures) for result in results):
+        return report("failed", f"{failures} new failure{'s' * (failures > 1)}")
+    obstacle = obstacle or next(
+        (f"{result.name}: {result.reason}" for result in results if result.blocked), None
+    )
+    if obstacle:
+        return report("not-tested", obstacle, blocked=True)
+    tests = [result for result in results if not result.auxiliary]
+    if not tests:
+        return report("not-tested", idle)
+    if not any(result.verdict == "passed" for result in tests):
+        return report("not-tested", f"{tests[0].name}: {tests[0].reason}", blocked=True)
+    added = {name for result in tests for name in result.added}
+    if added and added <= {name for result in tests for name in result.not_run}:
+        return report(
+            "not-tested", "no new failures, but none of the tests that the pick adds could run here"
+        )
+    return report("passed", "no new failures")

@@ -1,0 +1,33 @@
+"""What the gate will run for one pick."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec import Struct
+
+from reactor.gate.report import CheckResult
+from reactor.settings.schema import Check, Tests
+
+
+class Step(Struct, frozen=True):
+    check: Check
+    # The test file that it runs. Where a tree lacks the file, the step has no tests there.
+    file: str | None = None
+
+
+class Suite(Struct, frozen=True):
+    steps: tuple[Step, ...] = ()
+    # Runs before the steps, on each tree that they run on.
+    build: Check | None = None
+    install: tuple[str, ...] = ()
+    # Given the worktree and the Python environment; returns folders for PYTHONPATH.
+    prepare: Callable[[Path, Path | None], list[Path]] | None = None
+    # Findings that need no checkout.
+    results: tuple[CheckResult, ...] = ()
+    # Why tests that should run cannot.
+    obstacle: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def build_check(tests: Tests) -> Check | None:
+    return Check("build", tests.build, timeout=tests.build_timeout) if tests.build else None

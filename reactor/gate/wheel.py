@@ -1,0 +1,63 @@
+"""Finds a released Triton whose native files are the target's."""
+
+import re
+
+from msgspec import Struct
+
+from reactor.errors import ReactorError
+from reactor.gate.python_env import triton_wheel
+from reactor.gate.triton_files import kind_of
+from reactor.render.text import plural, some
+from reactor.workspace import Workspace
+
+# What Triton's tests import. PyTorch is pinned to a release that they are known to work with.
+_TEST_REQUIREMENTS = ("torch==2.13.0", "pytest", "numpy", "scipy", "expecttest")
+
+
+class Wheel(Struct, frozen=True):
+    # Empty where there is no wheel to test over.
+    install: tuple[str, ...]
+    # Why it is not known to match; None if it does.
+    doubt: str | None = None
+
+
+def choose_wheel(workspace: Workspace, root: str, tree: str) -> Wheel:
+    install = workspace.settings.tests.install
+    if named := next(filter(None, map(triton_wheel, install)), None):
+        name, version = named
+        return Wheel(
+            install, _mismatch(workspace, root, tree, name, version) if version else f"{name} is not pinned"
+        )
+    source = workspace.repo.read(f"{tree}:{root}python/triton/__init__.py") or b""
+    found = re.search(r"""__version__ = ['"]([\d.]+)(\+fb)?""", source.decode(errors="replace"))
+    if not found:
+        return Wheel((), "the target does not say which Triton release it is")
+    name, version = "fbtriton" if found[2] else "triton", found[1]
+    if doubt := _mismatch(workspace, root, tree, name, version):
+        return Wheel((), doubt)
+    return Wheel((f"{name}=={version}", *(install or _TEST_REQUIREMENTS)))
+
+
+def _mismatch(workspace: Workspace, root: str, tree: str, name: str, version: str) -> str | None:
+    repo = workspace.repo
+    release = _release(workspace, f"refs/tags/v{version}")
+    if release is None:
+        return (
+            f"the tag v{version} was not found, so it is unknown whether {name} {version} matches the target"
+        )
+    ours, theirs = (repo.find(f"{revision}:{root}") or revision for revision in (tree, release))
+    native = [change.path for change in repo.changes(theirs, ours) if kind_of(change.path) == "native"]
+    if native:
+        return f"the target differs from {name} {version} in {plural(len(native), 'native file')} ({some(native, 2)})"
+    return None
+
+
+def _release(workspace: Workspace, tag: str) -> str | None:
+    if local := workspace.repo.find(tag):
+        return local
+    for transport in filter(None, (workspace.fork.transport, workspace.upstream.transport)):
+        try:
+            return transport.fetch({tag: None})[tag]
+        except ReactorError:
+            continue  # An absent tag makes the match unknown, which the caller reports.
+    return None

@@ -1,0 +1,83 @@
+"""Decision files: one small TOML file for each upstream commit, so that two decisions never conflict."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from reactor.errors import UsageError
+from reactor.git.repo import Repo
+from reactor.ledger.claims import Claim, UpstreamIndex
+from reactor.model import Blob, State
+from reactor.settings.reading import saved_text
+
+FOLDER = ".reactor/decisions"
+FORMAT_VERSION = 1
+
+Choice = Literal["defer", "wont-port", "none"]
+STATE_OF_CHOICE: dict[Choice, State] = {"defer": "deferred", "wont-port": "wont-port", "none": "pending"}
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    version: int = FORMAT_VERSION
+    decision: Choice
+    commit: str
+    pr: int | None = None
+    reason: str = ""
+
+    @property
+    def path(self) -> str:
+        return f"{FOLDER}/{self.commit}.toml"
+
+    def to_toml(self) -> bytes:
+        # JSON's numbers and strings are TOML's too, but for the one character that is replaced.
+        fields = ((key, value) for key, value in msgspec.structs.asdict(self).items() if value is not None)
+        text = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields)
+        return text.replace("\x7f", "\\u007f").encode(errors="replace")
+
+
+def read_decision(repo: Repo, path: str, blob: Blob) -> Decision:
+    import tomllib
+
+    try:
+        document = tomllib.loads(saved_text(repo.content(blob), path))
+        version = document.get("version", FORMAT_VERSION)
+        if version != FORMAT_VERSION:
+            raise UsageError(
+                "decision-file", f"{path} has format version {version}. Upgrade Reactor to read it."
+            )
+        return msgspec.convert(document, Decision)
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+        raise UsageError("decision-file", f"{path} is damaged: {error}. Correct or delete it.") from error
+
+
+def decision_claims(
+    repo: Repo, tip: str, own: list[str], upstream: UpstreamIndex
+) -> Iterator[tuple[str, Claim]]:
+    """What each file says today, with the commit that last wrote it. A deleted file takes its decision back."""
+    files = repo.files(tip, FOLDER)
+    arguments = (
+        "log",
+        "--first-parent",
+        "--diff-merges=first-parent",
+        "--no-renames",
+        "--name-only",
+        "--format=%H",
+    )
+    writers: dict[str, str] = {}
+    writer = tip
+    for line in repo.git(*arguments, *own, "--", FOLDER).split("\n"):
+        if line.startswith(FOLDER):
+            writers.setdefault(line, writer)
+        elif line:
+            writer = line
+    for path, writer in (dict.fromkeys(files, tip) | writers).items():
+        if path in files and path.endswith(".toml"):
+            decision = read_decision(repo, path, files[path])
+            if sha := upstream.with_sha(decision.commit.lower()):
+                yield writer, Claim(sha, STATE_OF_CHOICE[decision.decision], "decision", decision.reason)
+        elif (name := re.search(r"([0-9a-f]{40})\.toml$", path)) and name[1] in upstream.by_sha:
+            yield writer, Claim(name[1], "pending", "decision")

@@ -1,0 +1,91 @@
+"""The ledger in a few numbers: the pin, the frontier and the lag."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from itertools import takewhile
+
+from msgspec import Struct
+
+from reactor.ledger.entry import Entry
+from reactor.ledger.ledger import Ledger
+from reactor.model import Commit, State
+from reactor.workspace import Workspace
+
+DAY = 86400
+_POINTS = 120
+
+
+class Overview(Struct, frozen=True):
+    pin: Commit
+    frontier: Commit
+    # From the frontier, and from the pin, to upstream's newest commit.
+    lag_days: int
+    pin_lag_days: int
+    counts: dict[State, int]
+
+
+class Moment(Struct, frozen=True):
+    time: int
+    lag_days: float
+    waiting: int
+
+
+def full_ledger(workspace: Workspace, targets: Sequence[str]) -> list[Ledger]:
+    """The ledgers with the fork's PRs as evidence too."""
+    from_git = [Ledger(workspace, target) for target in targets]
+    for ledger in from_git:
+        _ = ledger.base
+    github = workspace.fork.github
+    if github is None:
+        return from_git
+    pulls = github.open_pulls()
+    # A PR is never older than the commit that it picks.
+    waiting = [
+        entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed"
+    ]
+    if waiting:
+        pulls += github.closed_pulls(datetime.fromtimestamp(min(waiting), UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+    return [ledger.with_pulls(pulls) for ledger in from_git]
+
+
+def overview(workspace: Workspace, ledger: Ledger) -> Overview:
+    entries = ledger.entries
+    commits = [workspace.repo.commit(ledger.base), *ledger.gap]
+    pin = len(list(takewhile(lambda entry: entry.is_settled, entries)))
+    frontier = max([pin, *(n for n, entry in enumerate(entries, 1) if entry.commit.sha in ledger.reached)])
+    # Work that happens to adjoin the in-order work extends it.
+    frontier += len(list(takewhile(_is_dealt_with, entries[frontier:])))
+
+    def lag(position: int) -> int:
+        return max(0, commits[-1].committed - commits[position].committed) // DAY
+
+    counts = dict(Counter(entry.state for entry in entries).most_common())
+    return Overview(commits[pin], commits[frontier], lag(frontier), lag(pin), counts)
+
+
+def lag_over_time(ledger: Ledger, base: Commit) -> list[Moment]:
+    """How far the frontier was behind, and how many commits waited, at even steps through the gap."""
+    entries = ledger.entries
+    if not entries:
+        return []
+    arrivals = sorted(entry.commit.committed for entry in entries)
+    settled = sorted(entry.since or entry.commit.committed for entry in entries if entry.is_settled)
+    first, last = arrivals[0], max(arrivals[-1:] + settled[-1:])
+    moments = []
+    for step in range(_POINTS + 1):
+        time = first + (last - first) * step // _POINTS
+        arrived = bisect_right(arrivals, time)
+        frontier, adjoins = base, True
+        for entry in entries:
+            dealt_with = _is_dealt_with(entry) and (entry.since or entry.commit.committed) <= time
+            adjoins = ledger.reached.get(entry.commit.sha, time + 1) <= time or (adjoins and dealt_with)
+            frontier = entry.commit if adjoins else frontier
+        lag = max(0, arrivals[arrived - 1] - frontier.committed) / DAY
+        moments.append(Moment(time, lag, max(0, arrived - bisect_right(settled, time))))
+    return moments
+
+
+def _is_dealt_with(entry: Entry) -> bool:
+    return entry.state not in ("pending", "open") and not (entry.state == "left-out" and entry.since is None)

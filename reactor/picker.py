@@ -1,0 +1,68 @@
+"""Applies one upstream commit to a tree in memory, under the fork's path rules."""
+
+from reactor.git.merge import Merger
+from reactor.git.repo import EMPTY_TREE, Repo
+from reactor.model import Commit, FileChange, Merge
+from reactor.settings.patterns import matcher
+from reactor.settings.schema import Paths
+
+
+def _folder(prefix: str) -> str:
+    return f"{prefix.rstrip('/')}/" if prefix else ""
+
+
+class Picker:
+    def __init__(self, repo: Repo, base: str, paths: Paths) -> None:
+        self.repo = repo
+        self._merger = Merger(repo, base)
+        self._paths = paths
+        self._longest_first = sorted(paths.map.items(), key=lambda pair: -len(pair[0]))
+        self._merges: dict[tuple[str, str], Merge] = {}
+        self._rewritten: dict[str, tuple[str, str]] = {}
+
+    def apply(self, tree: str, commit: Commit) -> Merge:
+        if (tree, commit.sha) not in self._merges:
+            if commit.sha not in self._rewritten:
+                self._rewritten[commit.sha] = self._as_the_fork_sees(commit)
+            before, after = self._rewritten[commit.sha]
+            self._merges[tree, commit.sha] = self._merger.merge(before, tree, after)
+        return self._merges[tree, commit.sha]
+
+    def fork_path(self, path: str) -> str:
+        for upstream, fork in self._longest_first:
+            if path == upstream:
+                return fork
+            if path.startswith(_folder(upstream)):
+                return _folder(fork) + path.removeprefix(_folder(upstream))
+        return path
+
+    def dropped(self, commit: Commit) -> list[FileChange]:
+        """What `paths.exclude` keeps out, by upstream's name for it or the fork's."""
+        if not self._paths.exclude:
+            return []
+        excluded = matcher(self._paths.exclude)
+        changes = self.repo.changes_of(commit)
+        return [
+            change for change in changes if excluded(change.path) or excluded(self.fork_path(change.path))
+        ]
+
+    def is_excluded(self, commit: Commit) -> bool:
+        dropped = self.dropped(commit)
+        return bool(dropped) and len(dropped) == len(self.repo.changes_of(commit))
+
+    def _as_the_fork_sees(self, commit: Commit) -> tuple[str, str]:
+        """A parent and a child that differ by what is to be taken."""
+        dropped = self.dropped(commit)
+        if commit.parents and not dropped and not self._longest_first:
+            return commit.parents[0], commit.sha
+        before = self._moved(f"{commit.parents[0]}^{{tree}}" if commit.parents else EMPTY_TREE)
+        taken = (change for change in self.repo.changes_of(commit) if change not in dropped)
+        after = self.repo.edit_tree(before, {self.fork_path(change.path): change.new for change in taken})
+        parent = self.repo.scratch_commit(before)
+        return parent, self.repo.scratch_commit(after, parent)
+
+    def _moved(self, tree: str) -> str:
+        if not self._longest_first:
+            return self.repo.git("rev-parse", tree)
+        files = {self.fork_path(path): blob for path, blob in self.repo.files(tree).items()}
+        return self.repo.edit_tree(EMPTY_TREE, files)

@@ -1,0 +1,298 @@
+"""The REST and GraphQL calls of the test server, with the refusals that GitHub gives."""
+
+import re
+
+from tests.support.hosted import now
+
+ROUTES = {}
+REPO = "/repos/{owner}/{repo}"
+
+
+class RefusalError(Exception):
+    def __init__(self, status, message, errors=None):
+        self.status = status
+        self.body = {"message": message, **({"errors": errors} if errors else {})}
+
+
+def route(verb, template, status=200):
+    def register(handler):
+        ROUTES[verb, template] = handler, status
+        return handler
+
+    return register
+
+
+def invalid(**error):
+    return RefusalError(422, "Validation Failed", [{"resource": "PullRequest", **error}])
+
+
+def user(login):
+    return login and {"login": login, "type": "Bot" if login.endswith("[bot]") else "User"}
+
+
+def label(name):
+    return {"name": name}
+
+
+def find_pull(call):
+    number = int(call.path.get("pull_number") or call.path["issue_number"])
+    if number not in call.repo.pulls:
+        raise RefusalError(404, "Not Found")
+    return call.repo.pulls[number]
+
+
+def listed_pull(call, pull):
+    repo = call.repo
+    is_live = pull.state == "open" and pull.head_repository == repo.slug
+    return {
+        "number": pull.number,
+        "node_id": f"{repo.slug}:{pull.number}",
+        "html_url": f"{call.server.url}/{repo.slug}/pull/{pull.number}",
+        "state": pull.state,
+        "title": pull.title,
+        "body": pull.body,
+        "draft": pull.draft,
+        "user": user(pull.author or "ghost"),
+        "updated_at": pull.updated,
+        "merged_at": pull.updated if pull.merge_commit else None,
+        "merge_commit_sha": pull.merge_commit or "7e57" * 10,
+        "labels": list(map(label, pull.labels)),
+        "assignees": list(map(user, pull.assignees)),
+        "milestone": pull.milestone and {"number": pull.milestone},
+        "auto_merge": pull.auto_merge and {"merge_method": pull.auto_merge},
+        "head": {
+            "ref": pull.head,
+            "sha": (is_live and repo.tip(pull.head)) or pull.head_sha,
+            "repo": {"full_name": pull.head_repository},
+        },
+        "base": {"ref": pull.base, "repo": {"full_name": repo.slug}},
+    }
+
+
+def whole_pull(call, pull):
+    return {**listed_pull(call, pull), "merged": bool(pull.merge_commit), "commits": len(pull.commits)}
+
+
+def issue(call, number):
+    pull = call.repo.pulls.get(number)
+    return {"number": number, "assignees": list(map(user, pull.assignees if pull else ()))}
+
+
+def comment(each):
+    return {"id": each["id"], "body": each["body"], "user": user(each["author"])}
+
+
+@route("GET", "/user")
+def own_user(call):
+    if call.login.endswith("[bot]"):
+        raise RefusalError(403, "Resource not accessible by integration")
+    return {**user(call.login), "user_view_type": "public"}
+
+
+@route("GET", REPO)
+def repository(call):
+    may_push = call.repo.permissions.get(call.login) in ("write", "admin")
+    return {"full_name": call.repo.slug, "default_branch": "main", "permissions": {"push": may_push}}
+
+
+@route("GET", f"{REPO}/installation")
+def installation(call):
+    return {"id": 7}
+
+
+@route("POST", "/app/installations/{installation_id}/access_tokens", 201)
+def mint_token(call):
+    call.server.tokens["minted-installation-token"] = "app[bot]"
+    return {"token": "minted-installation-token"}
+
+
+@route("GET", f"{REPO}/pulls")
+def list_pulls(call):
+    owner, qualified, branch = call.query.get("head", "").partition(":")
+    pulls = [
+        pull
+        for pull in call.repo.pulls.values()
+        if call.query.get("state", "open") in ("all", pull.state)
+        and (not qualified or (pull.head == branch and pull.head_repository.startswith(f"{owner}/")))
+    ]
+    pulls.sort(
+        key=lambda pull: (pull.updated if call.query.get("sort") == "updated" else "", pull.number),
+        reverse=True,
+    )
+    return [listed_pull(call, pull) for pull in call.page_of(pulls)]
+
+
+@route("POST", f"{REPO}/pulls", 201)
+def create_pull(call):
+    repo, body = call.repo, call.body
+    if not repo.tip(body["head"]):
+        raise invalid(field="head", code="invalid")
+    if any(
+        (pull.head, pull.base, pull.head_repository) == (body["head"], body["base"], repo.slug)
+        for pull in repo.open_pulls()
+    ):
+        raise invalid(code="custom", message=f"A pull request already exists for {body['head']}.")
+    if not repo.git("rev-list", "-1", f"{body['base']}..{body['head']}"):
+        raise invalid(code="custom", message=f"No commits between {body['base']} and {body['head']}")
+    check_sizes(body)
+    pull = repo.add_pull(
+        body["title"],
+        body["head"],
+        base=body["base"],
+        body=body["body"],
+        draft=body["draft"],
+        author=call.login,
+    )
+    return whole_pull(call, pull)
+
+
+def check_sizes(body):
+    for name, most in (("body", 65536), ("title", 256)):
+        if len(body.get(name, "")) > most:
+            raise invalid(code="custom", message=f"{name} is too long (maximum is {most} characters)")
+
+
+@route("GET", f"{REPO}/pulls/{{pull_number}}")
+def get_pull(call):
+    return whole_pull(call, find_pull(call))
+
+
+@route("PATCH", f"{REPO}/pulls/{{pull_number}}")
+def edit_pull(call):
+    check_sizes(call.body)
+    vars(find_pull(call)).update(call.body, updated=now())
+    return get_pull(call)
+
+
+@route("GET", f"{REPO}/pulls/{{pull_number}}/commits")
+def pull_commits(call):
+    shas = call.page_of(find_pull(call).commits[:250])
+    messages = call.repo.git("log", "--no-walk=unsorted", "-z", "--format=%B", *shas).split("\0")
+    return [
+        {"sha": sha, "commit": {"message": text.strip()}, "parents": [{}]}
+        for sha, text in zip(shas, messages, strict=False)
+    ]
+
+
+@route("GET", f"{REPO}/pulls/{{pull_number}}/files")
+def pull_files(call):
+    pull = find_pull(call)
+    rows = (
+        line.split("\t")
+        for line in call.repo.git("diff", "--numstat", pull.fork_point, pull.commits[-1]).splitlines()
+    )
+    return call.page_of(
+        [
+            {"filename": path, "additions": int(added), "deletions": int(removed)}
+            for added, removed, path in rows
+        ]
+    )
+
+
+@route("POST", f"{REPO}/pulls/{{pull_number}}/requested_reviewers", 201)
+def request_reviewers(call):
+    pull = find_pull(call)
+    if any(
+        login not in call.repo.permissions or login == pull.author for login in call.body.get("reviewers", ())
+    ):
+        raise RefusalError(422, "Reviews may only be requested from collaborators.")
+    pull.reviewers += call.body.get("reviewers") or call.body["team_reviewers"]
+    return listed_pull(call, pull)
+
+
+@route("GET", f"{REPO}/commits/{{commit_sha}}/pulls")
+def pulls_with_commit(call):
+    sha = call.path["commit_sha"]
+    return [
+        listed_pull(call, pull)
+        for pull in call.repo.pulls.values()
+        if sha in (pull.merge_commit, *pull.commits)
+    ]
+
+
+@route("POST", f"{REPO}/statuses/{{sha}}", 201)
+def set_status(call):
+    call.repo.statuses[call.path["sha"]] = call.body["state"]
+    return call.body
+
+
+@route("GET", f"{REPO}/milestones")
+def milestones(call):
+    return [{"title": title, "number": number} for title, number in call.repo.milestones.items()]
+
+
+@route("GET", f"{REPO}/collaborators/{{username}}/permission")
+def permission(call):
+    return {"permission": call.repo.permissions.get(call.path["username"], "read")}
+
+
+@route("GET", f"{REPO}/issues/{{issue_number}}")
+def get_issue(call):
+    number = int(call.path["issue_number"])
+    return issue(call, number if number in call.repo.issues else find_pull(call).number)
+
+
+@route("PATCH", f"{REPO}/issues/{{issue_number}}")
+def edit_issue(call):
+    find_pull(call).milestone = call.body["milestone"]
+    return get_issue(call)
+
+
+@route("GET", f"{REPO}/issues/{{issue_number}}/events")
+def issue_events(call):
+    return [{"event": "merged", "commit_id": find_pull(call).merge_commit, "label": {}}]
+
+
+@route("POST", f"{REPO}/issues/{{issue_number}}/labels")
+def add_labels(call):
+    pull = find_pull(call)
+    pull.labels = list(dict.fromkeys(pull.labels + call.body["labels"]))
+    return list(map(label, pull.labels))
+
+
+@route("POST", f"{REPO}/issues/{{issue_number}}/assignees", 201)
+def add_assignees(call):
+    find_pull(call).assignees += [login for login in call.body["assignees"] if login in call.repo.permissions]
+    return get_issue(call)
+
+
+@route("GET", f"{REPO}/issues/{{issue_number}}/comments")
+def list_comments(call):
+    return call.page_of(
+        [comment(each) for each in call.repo.comments if each["number"] == int(call.path["issue_number"])]
+    )
+
+
+@route("POST", f"{REPO}/issues/{{issue_number}}/comments", 201)
+def add_comment(call):
+    check_sizes(call.body)
+    return comment(call.repo.add_comment(int(call.path["issue_number"]), call.body["body"], call.login))
+
+
+@route("PATCH", f"{REPO}/issues/comments/{{comment_id}}")
+def edit_comment(call):
+    check_sizes(call.body)
+    (found,) = (each for each in call.repo.comments if each["id"] == int(call.path["comment_id"]))
+    found["body"] = call.body["body"]
+    return comment(found)
+
+
+@route("POST", f"{REPO}/issues/comments/{{comment_id}}/reactions", 201)
+def react(call):
+    call.repo.reactions.append((int(call.path["comment_id"]), call.body["content"]))
+    return call.body
+
+
+def graphql(server, body):
+    slug, _, number = body["variables"]["id"].partition(":")
+    pull = server.repositories[slug].pulls[int(number)]
+    name = re.search(r"\{ (\w+)\(input: \{pullRequestId: \$id", body["query"])[1]
+    if name == "enablePullRequestAutoMerge":
+        if pull.draft:
+            return {"errors": [{"message": "Pull request is in draft state"}]}
+        pull.auto_merge = re.search(r"mergeMethod: (\w+)", body["query"])[1].lower()
+    elif name == "disablePullRequestAutoMerge":
+        pull.auto_merge = None
+    else:
+        pull.draft = {"convertPullRequestToDraft": True, "markPullRequestReadyForReview": False}[name]
+    return {"data": {name: {"clientMutationId": None}}}

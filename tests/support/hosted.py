@@ -1,0 +1,180 @@
+"""A repository on the test server: a real bare repository, and the PRs and comments that GitHub would keep."""
+
+import itertools
+import subprocess
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+AUTHOR = "Upstream Author <author@example.org>"
+_seconds = itertools.count(1_750_000_000, 3600)
+
+
+def git(folder, *arguments, stdin=None, check=True):
+    done = subprocess.run(["git", *map(str, arguments)], cwd=folder, input=stdin, capture_output=True)
+    assert not (check and done.returncode), done.stderr.decode()
+    return done.stdout.decode(errors="surrogateescape").rstrip("\n")
+
+
+def now():
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+@dataclass
+class Pull:
+    number: int
+    title: str
+    head: str
+    base: str = "main"
+    body: str | None = None
+    state: str = "open"
+    draft: bool = False
+    author: str | None = "bot"
+    head_repository: str | None = None
+    head_sha: str = "0" * 40
+    merge_commit: str | None = None
+    # The PR's own commits and where they forked, once it is merged.
+    commits: list[str] = field(default_factory=list)
+    fork_point: str | None = None
+    labels: list[str] = field(default_factory=list)
+    assignees: list[str] = field(default_factory=list)
+    reviewers: list[str] = field(default_factory=list)
+    milestone: int | None = None
+    auto_merge: str | None = None
+    updated: str = field(default_factory=now)
+
+
+class Hosted:
+    def __init__(self, root, slug):
+        self.slug = slug
+        self.path = root / f"{slug}.git"
+        self.pulls = {}
+        self.issues = set()
+        self.comments = []
+        self.reactions = []
+        self.statuses = {}
+        self.milestones = {}
+        self.permissions = {"maintainer": "write", "bot": "write"}
+        self.path.mkdir(parents=True)
+        self.git("init", "-q", "--bare", "--template=", "--initial-branch=main")
+        with (self.path / "config").open("a") as config:
+            config.write(
+                "[http]\nreceivepack = true\n[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n"
+            )
+            config.write("[receive]\nautogc = false\n[user]\nname = GitHub\nemail = noreply@example.org\n")
+
+    def git(self, *arguments, **options):
+        return git(self.path, *arguments, **options)
+
+    def tip(self, branch="main"):
+        loose = self.path / "refs/heads" / branch
+        if loose.is_file():
+            return loose.read_text().strip()
+        return self.git("rev-parse", "-q", "--verify", f"refs/heads/{branch}", check=False) or None
+
+    def branches(self):
+        return self.git("for-each-ref", "--format=%(refname:short)", "refs/heads").split()
+
+    def read(self, revision, path):
+        return self.git("show", f"{revision}:{path}") + "\n"
+
+    def paths(self, revision):
+        return self.git("ls-tree", "-rz", "--name-only", revision).rstrip("\0").split("\0")
+
+    def message(self, revision):
+        return self.git("log", "-1", "--format=%B", revision) + "\n"
+
+    def branch(self, name, start="main"):
+        self.git("branch", "-f", name, start)
+
+    def commit(self, files, message="A change of the fork", branch="main", author=AUTHOR, merging=None):
+        """A value in `files` is text, bytes, a (mode, content) pair, or None to delete the file."""
+        return self.commits([(files, message)], branch, author, merging)
+
+    def commits(self, changes, branch="main", author=AUTHOR, merging=None):
+        def data(content):
+            content = content.encode() if isinstance(content, str) else content
+            return b"data %d\n%s\n" % (len(content), content)
+
+        stream, parent = [], self.tip(branch)
+        for files, message in changes:
+            stamp = f"{author} {next(_seconds)} +0000"
+            stream += [
+                f"commit refs/heads/{branch}\nauthor {stamp}\ncommitter {stamp}\n".encode(),
+                data(message + "\n"),
+            ]
+            stream += [
+                f"{word} {sha}\n".encode() for word, sha in (("from", parent), ("merge", merging)) if sha
+            ]
+            parent = None
+            for path, value in files.items():
+                mode, content = value if isinstance(value, tuple) else ("100644", value)
+                if content is None or mode == "160000":
+                    stream.append((f"M {mode} {content} {path}\n" if content else f"D {path}\n").encode())
+                else:
+                    stream += [f"M {mode} inline {path}\n".encode(), data(content)]
+        self.git("fast-import", "--quiet", stdin=b"".join(stream))
+        return self.tip(branch)
+
+    def next_number(self):
+        return max([0, *self.pulls, *self.issues]) + 1
+
+    def add_pull(self, title, head, number=None, **fields):
+        pull = Pull(number or self.next_number(), title, head, **fields)
+        pull.head_repository = pull.head_repository or self.slug
+        self.pulls[pull.number] = pull
+        return pull
+
+    def land(self, files, title="A fix", body="", number=None, branch="main", author=AUTHOR, **fields):
+        """A PR of one commit, squashed."""
+        pull = self.add_pull(title, "topic", number, base=branch, state="closed", **fields)
+        pull.fork_point = self.tip(branch)
+        pull.merge_commit = self.commit(files, f"{title} (#{pull.number})\n\n{body}".strip(), branch, author)
+        pull.commits = [pull.merge_commit]
+        return pull
+
+    def land_series(self, changes, method, title="A series"):
+        """A PR of several commits, whose branch is deleted after the merge."""
+        self.branch("topic")
+        self.commits(changes, "topic")
+        pull = self.add_pull(title, "topic")
+        self.merge(pull, method)
+        self.git("branch", "-D", "topic")
+        return pull
+
+    def merge(self, pull, method="squash", keep="messages"):
+        """As GitHub's button does. A squash keeps the "messages", the "body" or "nothing"."""
+        base, head = self.tip(pull.base), self.tip(pull.head)
+        tree = self.git("merge-tree", "--write-tree", base, head)
+        pull.fork_point = self.git("merge-base", base, head)
+        pull.commits = self.git("rev-list", "--reverse", f"{base}..{head}").split()
+        if method == "rebase":
+            assert pull.fork_point == base
+            merged = head
+        elif method == "merge":
+            subject = f"Merge pull request #{pull.number} from {pull.head}"
+            merged = self.git("commit-tree", "-p", base, "-p", head, "-m", subject, tree)
+        else:
+            messages = self.git("log", "--reverse", "--format=* %B", f"{base}..{head}")
+            text = {"messages": messages, "body": pull.body, "nothing": ""}[keep]
+            merged = self.git(
+                "commit-tree", "-p", base, tree, stdin=f"{pull.title} (#{pull.number})\n\n{text}\n".encode()
+            )
+        self.git("update-ref", f"refs/heads/{pull.base}", merged)
+        pull.state, pull.merge_commit, pull.head_sha, pull.updated = "closed", merged, head, now()
+        return merged
+
+    def can_merge(self, pull):
+        arguments = ["git", "merge-tree", "--write-tree", pull.base, pull.head]
+        return subprocess.run(arguments, cwd=self.path, capture_output=True).returncode == 0
+
+    def open_pulls(self):
+        return [pull for pull in self.pulls.values() if pull.state == "open"]
+
+    def only_pull(self):
+        (pull,) = self.open_pulls()
+        return pull
+
+    def add_comment(self, number, body, author):
+        comment = {"id": 1000 + len(self.comments), "number": number, "body": body, "author": author}
+        self.comments.append(comment)
+        return comment
