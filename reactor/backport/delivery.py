@@ -111,7 +111,8 @@ class _GitHubDelivery:
         return self._github.create_pull(*fields, draft=False)
 
     def _update(self, pull: PullRequest) -> None:
-        if pull.draft and not self._proposal.draft:
+        earlier = marker_in(pull.body)
+        if pull.draft and not self._proposal.draft and (earlier is None or earlier.draft):
             self._set_draft(pull, False)
         # Last, because the digest in the body says that all is done.
         self._github.edit_pull(pull.number, title=self._proposal.text.title, body=self._proposal.text.body)

@@ -4,6 +4,8 @@ import re
 
 from msgspec import Struct
 
+from reactor.backport.request import Options, Request
+from reactor.model import PullRequest
 from reactor.storage import from_json, to_json
 
 _LINE = re.compile(r"^<!-- reactor (\{.*\}) -->$", re.MULTILINE)
@@ -14,6 +16,8 @@ class Marker(Struct, frozen=True, omit_defaults=True):
     digest: str = ""
     # Of the commits that it wrote about.
     state: str = ""
+    # Reactor made it a draft. One that a person made so stays theirs to release.
+    draft: bool = False
     prs: tuple[int, ...] = ()
     commits: tuple[str, ...] = ()
     bundle: bool = False
@@ -22,6 +26,16 @@ class Marker(Struct, frozen=True, omit_defaults=True):
     resolve: bool = True
     note: str | None = None
     source: str | None = None
+
+    def request(self, pull: PullRequest, *, retest: bool = False) -> Request | None:
+        """What asks for this PR again. None for a decision, which picks nothing."""
+        if not self.prs and not self.commits:
+            return None
+        options = Options(
+            retest=retest, with_deps=self.with_deps, bundle=self.bundle, resolve=self.resolve, note=self.note
+        )
+        prs = tuple(map(str, self.prs))
+        return Request(prs, self.commits, 0, (pull.base,), options, self.source, pull.head, self.in_order)
 
     def __str__(self) -> str:
         inert = re.sub("[<>@#]", lambda found: f"\\u{ord(found[0]):04x}", to_json(self))

@@ -54,17 +54,17 @@ def publish(
     commits = write_commits(workspace, job, series)
     if not commits:
         return result
-    result = replace(result, text=pull_text(workspace, job, series, report, warnings))
     draft = is_draft(workspace, job, series, report)
+    text = pull_text(workspace, job, series, report, warnings, draft=draft)
+    result = replace(result, text=text)
     if stop := _why_stop(workspace, series, report, no_room=draft and not may_open_draft):
         return replace(result, delivery=Delivery("nowhere", commits[-1]), warnings=(*warnings, stop))
-    assert result.text
     proposal = Proposal(
         job.target,
         job.base,
         job.branch,
         tuple(commits),
-        result.text,
+        text,
         draft=draft,
         status=_status(series, report),
         upstream_labels=tuple(label for change in job.asked for label in change.labels),

@@ -30,7 +30,7 @@ class PullText(Struct, frozen=True):
 
 
 def pull_text(
-    workspace: Workspace, job: Job, series: Series, report: Report, warnings: Sequence[str]
+    workspace: Workspace, job: Job, series: Series, report: Report, warnings: Sequence[str], *, draft: bool
 ) -> PullText:
     title = _title(workspace, job, series)
     revisions = [*(revision_of(job, pick) for pick in series.taken), *skipped_revisions(job, series)]
@@ -48,6 +48,7 @@ def pull_text(
     }
     marker = Marker(
         state=digest(job.base, series.tree, title),
+        draft=draft,
         prs=tuple(change.pr for change in job.asked if change.pr and not job.in_order),
         commits=tuple(change.sha[:12] for change in job.asked if not change.pr or job.in_order),
         bundle=job.options.bundle,

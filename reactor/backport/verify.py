@@ -28,7 +28,7 @@ class Verification(Struct, frozen=True):
 
 def verify(workspace: Workspace, job: Job, outside: Outside) -> Verification:
     series = pick_series(workspace, job, outside)
-    if reason := _why_untested(job, series):
+    if reason := why_untested(job, series):
         return Verification(series.tree, Report("skipped", reason))
     from reactor.gate.gate import Gate  # Its imports would slow down every run that skips it.
 
@@ -47,7 +47,7 @@ def verify(workspace: Workspace, job: Job, outside: Outside) -> Verification:
     return Verification(series.tree, report, failed)
 
 
-def _why_untested(job: Job, series: Series) -> str | None:
+def why_untested(job: Job, series: Series) -> str | None:
     if job.options.dry_run:
         return "a dry run"
     if job.options.skip_tests:

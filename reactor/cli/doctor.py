@@ -1,2 +1,37 @@
-def doctor() -> None:
-    pass
+"""`reactor doctor`."""
+
+import typer
+
+from reactor.cli import options as o
+from reactor.cli.terminal import session
+from reactor.errors import Exit
+
+_STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+def doctor(
+    target: o.Targets = None,
+    repo: o.Repo = ".",
+    upstream: o.Upstream = None,
+    upstream_branch: o.UpstreamBranch = None,
+    remote: o.Remote = None,
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Check git, the token, remotes, settings, templates and the gate."""
+    with session(json, "findings") as terminal:
+        from msgspec import to_builtins
+
+        from reactor.onboarding.doctor import examine
+        from reactor.workspace import Place
+
+        findings = examine(
+            Place(repo, remote, config, upstream, upstream_branch), terminal.progress, target or ()
+        )
+        for finding in findings:
+            terminal.say(f"{finding.level:<8}{finding.subject}: {finding.message}", _STYLES[finding.level])
+            if finding.remedy:
+                terminal.say(f"{'':<8}{finding.remedy}")
+        terminal.document({"findings": to_builtins(findings)})
+        errors = {finding.subject for finding in findings if finding.level == "error"}
+        raise typer.Exit(Exit.BAD_CALL if "settings" in errors else Exit.FAILED if errors else Exit.DONE)

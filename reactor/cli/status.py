@@ -31,7 +31,9 @@ def status(
     ] = None,
     forecast: Annotated[bool, Option("--forecast", help="Try every pending pick in memory.")] = False,
     show_all: Annotated[bool, Option("--all", help="List every commit.")] = False,
-    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page for the team.")] = None,
+    html: Annotated[
+        Path | None, Option("--html", metavar="FILE", help="Write a page, with the forecast.")
+    ] = None,
     target: o.Targets = None,
     repo: o.Repo = ".",
     upstream: o.Upstream = None,
@@ -52,7 +54,9 @@ def status(
         workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
         states = [each for listed in state or () for each in listed.split(",")]
         numbers = pr_numbers(pr or (), workspace.upstream.project)
-        query = Query(numbers, commit_hash or (), states, path or (), author or (), forecast)
+        query = Query(
+            numbers, commit_hash or (), states, path or (), author or (), forecast or html is not None
+        )
         statuses = status_of(workspace, fetched_targets(workspace, target or ()), query)
         for each in () if json else statuses:
             show_status(terminal, each, whole=show_all or query.is_narrowed)

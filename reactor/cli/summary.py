@@ -48,7 +48,7 @@ def show_result(terminal: Terminal, result: Result, *, advise: bool = True) -> N
             f"  Needs: {some(needs, 40)}. Add --with-deps to take {'them' if needs[1:] else 'it'} too."
         )
     if result.text:
-        _show_tests(terminal, result.report)
+        show_tests(terminal, result.report)
     for warning in result.warnings:
         terminal.say(f"  Warning: {one_line(warning)}", "yellow")
     if result.error:
@@ -90,7 +90,7 @@ def _show_pick(terminal: Terminal, pick: Pick, *, alone: bool) -> None:
         terminal.say(f"{' ' * (4 if alone else 11)}and {len(details) - _MOST_SHOWN} more")
 
 
-def _show_tests(terminal: Terminal, report: Report) -> None:
+def show_tests(terminal: Terminal, report: Report) -> None:
     verdict = "NOT TESTED" if report.verdict == "not-tested" else report.verdict
     counts = {
         "passed": sum(check.passed for check in report.checks),

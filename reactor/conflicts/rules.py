@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Literal
 
 from msgspec import Struct
 
@@ -12,8 +11,8 @@ from reactor.conflicts.languages import (
     indentation,
     is_import,
     is_list_item,
-    names,
     is_test_file,
+    names,
     without_layout,
     words,
 )

@@ -73,10 +73,17 @@ class Transport:
         options = {"stdin": "\n".join(oids).encode(), "config": {"fetch.negotiationAlgorithm": "noop"}}
         self._run("fetch from", *arguments, **options)
 
-    def push(self, branch: str, commit: str | None, expected: str | None) -> None:
+    def push(self, branch: str, commit: str | None, expected: str | None, *, rehearse: bool = False) -> None:
         """Sets the branch, or deletes it for None, only if it still is at `expected`."""
         ref = f"refs/heads/{branch}"
-        plain = ("--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+        plain: tuple[str, ...] = (
+            "--porcelain",
+            "--no-verify",
+            "--no-follow-tags",
+            "--no-signed",
+            "--recurse-submodules=no",
+        )
+        plain += ("--dry-run",) * rehearse
         lease = f"--force-with-lease={ref}:{expected or ''}"
         not_a_mirror = {f"remote.{self._address}.mirror": "false", "push.pushOption": ""}
         self._run(

@@ -1,5 +1,6 @@
 """The ledger in a few numbers: the pin, the frontier and the lag."""
 
+import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
@@ -40,13 +41,12 @@ def full_ledger(workspace: Workspace, targets: Sequence[str]) -> list[Ledger]:
     github = workspace.fork.github
     if github is None:
         return from_git
-    pulls = github.open_pulls()
     # A PR is never older than the commit that it picks.
-    waiting = [
+    waiting = (
         entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed"
-    ]
-    if waiting:
-        pulls += github.closed_pulls(datetime.fromtimestamp(min(waiting), UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+    )
+    since = datetime.fromtimestamp(min(waiting, default=time.time()), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    pulls = github.open_pulls() + github.closed_pulls(since)
     return [ledger.with_pulls(pulls) for ledger in from_git]
 
 
@@ -75,15 +75,15 @@ def lag_over_time(ledger: Ledger, base: Commit) -> list[Moment]:
     first, last = arrivals[0], max(arrivals[-1:] + settled[-1:])
     moments = []
     for step in range(_POINTS + 1):
-        time = first + (last - first) * step // _POINTS
-        arrived = bisect_right(arrivals, time)
+        moment = first + (last - first) * step // _POINTS
+        arrived = bisect_right(arrivals, moment)
         frontier, adjoins = base, True
         for entry in entries:
-            dealt_with = _is_dealt_with(entry) and (entry.since or entry.commit.committed) <= time
-            adjoins = ledger.reached.get(entry.commit.sha, time + 1) <= time or (adjoins and dealt_with)
+            dealt_with = _is_dealt_with(entry) and (entry.since or entry.commit.committed) <= moment
+            adjoins = ledger.reached.get(entry.commit.sha, moment + 1) <= moment or (adjoins and dealt_with)
             frontier = entry.commit if adjoins else frontier
         lag = max(0, arrivals[arrived - 1] - frontier.committed) / DAY
-        moments.append(Moment(time, lag, max(0, arrived - bisect_right(settled, time))))
+        moments.append(Moment(moment, lag, max(0, arrived - bisect_right(settled, moment))))
     return moments
 
 

@@ -30,9 +30,9 @@ def find_changes(
     ]
 
 
-def change_with_commit(repo: Repo, upstream: Upstream, commit: Commit) -> Change:
+def change_with_commit(repo: Repo, upstream: Upstream, commit: Commit, *, need_labels: bool) -> Change:
     """The whole PR that a commit belongs to, even where its subject does not say."""
-    if upstream.github and commit.pr is None:
+    if upstream.github and (commit.pr is None or need_labels):
         for pull in upstream.github.pulls_with_commit(commit.sha):
             if pull.merged and pull.base == upstream.branch:
                 change = _from_github(repo, upstream, upstream.github, pull.number)

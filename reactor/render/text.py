@@ -77,7 +77,7 @@ def _ticks_around(text: str, least: int) -> str:
 
 def code(text: object) -> str:
     """A Markdown code span: no markup, mention or reference works inside it."""
-    shown = one_line(text)
+    shown = disarm(one_line(text))
     ticks = _ticks_around(shown, 1)
     return f"{ticks} {shown} {ticks}" if len(ticks) > 1 or not shown else f"`{shown}`"
 

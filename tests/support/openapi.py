@@ -82,7 +82,11 @@ def complete(value, schema):
         return value
     fields = schema.get("properties", {})
     assert set(value) <= set(fields), f"GitHub has no field {set(value) - set(fields)} here"
-    blanks = {name: blank(fields[name]) for name in schema.get("required", ()) if name not in value}
+    blanks = {
+        name: blank(fields.get(name, {"nullable": True}))
+        for name in schema.get("required", ())
+        if name not in value
+    }
     return blanks | {name: complete(item, fields[name]) for name, item in value.items()}
 
 

@@ -1,0 +1,1 @@
+"""Turns Actions events and slash commands into the same requests as the command line makes."""

@@ -1,0 +1,93 @@
+"""Finds the commands in a comment. Every argument is used, or the command is a mistake."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from reactor import limits
+from reactor.backport.request import is_pr_reference
+from reactor.render.text import lines_of
+
+_COMMAND = re.compile(r"/(reactor|backport)(?:[:\s]+(.*))?", re.IGNORECASE)
+_CODE_OR_HIDDEN = re.compile(r"(?<!`)(`+)(?!`).*?(?:(?<!`)\1(?!`))|<!--.*?(?:-->|\Z)", re.DOTALL)
+_FLAGS = ("--with-deps", "--bundle", "--no-resolve")
+
+
+class Command(Struct, frozen=True):
+    verb: Literal["backport", "retry", "defer", "wont-port", "status", "help"]
+    prs: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    reason: str = ""
+    # What was wrong, where "help" stands in for a command that was not understood.
+    mistake: str | None = None
+
+
+def commands_in(comment: str) -> list[Command]:
+    commands = []
+    for line in _plain_lines(comment[: limits.PR_BODY_CHARACTERS]):
+        if found := _COMMAND.fullmatch(line.strip()):
+            words = found[2] or ""
+            commands.append(_parse(words if found[1].lower() == "reactor" else f"backport {words}"))
+    return list(dict.fromkeys(commands))
+
+
+def _plain_lines(comment: str) -> Iterator[str]:
+    """The lines that begin as ordinary text: not in a quote, a list, code or HTML."""
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark").disable(["lheading", "inline", "text_join"]).parse(comment)
+    for before, token in zip(tokens, tokens[1:], strict=False):
+        if before.type == "paragraph_open" and before.level == 0:
+            masked = _CODE_OR_HIDDEN.sub(lambda found: re.sub(r"[^\n]", "x", found[0]), token.content)
+            pairs = zip(lines_of(token.content), lines_of(masked), strict=False)
+            yield from (line for line, mask in pairs if mask.lstrip().startswith("/"))
+
+
+def _parse(text: str) -> Command:
+    verb, rest = [*re.split(r"[:\s]+", text.strip(), maxsplit=1), ""][:2]
+    verb = verb.lower()
+    words = [word.strip("<>`") for word in re.split(r"[,\s]+", rest) if word]
+    if verb == "backport":
+        return _backport(words)
+    if verb in ("defer", "wont-port"):
+        return _decision("defer" if verb == "defer" else "wont-port", rest)
+    if verb == "status" and all(map(is_pr_reference, words)) and len(words) <= limits.PRS_PER_COMMENT:
+        return Command("status", tuple(words))
+    if verb in ("retry", "help", "") and not words:
+        return Command("retry" if verb == "retry" else "help")
+    return Command("help", mistake=f"/reactor {text}")
+
+
+def _backport(words: list[str]) -> Command:
+    flags = tuple(word.lower() for word in words if word.lower() in _FLAGS)
+    plain = [word for word in words if word.lower() not in _FLAGS]
+    to = next((at for at, word in enumerate(plain) if word.lower() == "to"), len(plain))
+    prs, targets = plain[:to], plain[to + 1 :]
+    if odd := [word for word in prs if not is_pr_reference(word)] + [
+        word for word in targets if word.startswith("-")
+    ]:
+        return Command("help", mistake=f"{odd[0]} is neither a PR nor an option")
+    if not targets and (not prs or to < len(plain)):
+        return Command("help", mistake="it names no PR or no branch")
+    if len(prs) + len(targets) > limits.PRS_PER_COMMENT:
+        return Command("help", mistake=f"one command takes at most {limits.PRS_PER_COMMENT} PRs and branches")
+    return Command("backport", tuple(prs), tuple(targets), flags)
+
+
+def _decision(verb: Literal["defer", "wont-port"], text: str) -> Command:
+    first, reason = [*text.split(None, 1), "", ""][:2]
+    prs = tuple(filter(None, first.strip("<>:").split(",")))
+    if (
+        not prs
+        or not all(map(is_pr_reference, prs))
+        or not reason
+        or (first.endswith(",")
+        and is_pr_reference(reason.split()[0]))
+    ):
+        return Command("help", mistake=f"{verb} takes one PR, then a reason")
+    if reason.lower() == "--undo":
+        return Command(verb, prs, flags=("--undo",))
+    return Command(verb, prs, reason=reason)
