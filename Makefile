@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint lint-workflows
 
 demo: .venv/.runtime
 	$(BIN)/reactor demo
@@ -14,6 +14,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-workflows: .venv/.dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/lint-workflows
 
 .venv/.runtime: pyproject.toml
 	$(PYTHON) -m venv .venv

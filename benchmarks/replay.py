@@ -19,14 +19,10 @@ from reactor.settings.schema import Prerequisites, Settings
 from reactor.workspace import Place, Workspace
 from tests.support.hosted import git
 
-CLOSING = re.compile(
-    r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:? +)upstream (?:triton-lang/triton(?=#))?"
-)
+CLOSING = re.compile(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:? +)upstream (?:triton-lang/triton(?=#))?")
 
 
-def dry_run(
-    fork: Path, upstream: Path, onto: str, commit: str, settings: Settings, options: Options
-) -> Result:
+def dry_run(fork: Path, upstream: Path, onto: str, commit: str, settings: Settings, options: Options) -> Result:
     git(fork, "update-ref", "refs/heads/main", onto)
     workspace = Workspace(Place(str(fork), upstream=str(upstream)), lambda _: None, settings)
     (result,) = backport(workspace, Request(commits=(commit,), options=options))
@@ -38,9 +34,7 @@ def plain_git(fork: Path, onto: str, commits: Sequence[str]) -> str | None:
     tree = str(git(fork, "rev-parse", f"{onto}^{{tree}}"))
     for commit in commits:
         ours = git(fork, "commit-tree", "-p", f"{commit}^", "-m", "scratch", tree)
-        merged = subprocess.run(
-            ["git", "merge-tree", "--write-tree", ours, commit], cwd=fork, capture_output=True
-        )
+        merged = subprocess.run(["git", "merge-tree", "--write-tree", ours, commit], cwd=fork, capture_output=True)
         if merged.returncode:
             return None
         tree = merged.stdout.decode().strip()
@@ -65,9 +59,7 @@ def judge(fork: Path, case: dict[str, str], result: Result) -> str:
     if case["git"] == "clean":
         if result.series.tree != plain_git(fork, case["onto"], [case["upstream"]]):
             return f"WRONG TREE ({result.outcome})"
-        if result.outcome == "clean" and not quotes_rightly(
-            fork, str(result.delivery.commit), case["upstream"]
-        ):
+        if result.outcome == "clean" and not quotes_rightly(fork, str(result.delivery.commit), case["upstream"]):
             return "WRONG QUOTE"
         return result.outcome
     if result.outcome != "resolved":
@@ -77,11 +69,7 @@ def judge(fork: Path, case: dict[str, str], result: Result) -> str:
         return "".join(git(fork, "show", f"{revision}:{path}", check=False).split())
 
     paths = [resolution.path for resolution in result.picks[0].resolutions]
-    return (
-        "agrees"
-        if all(squeezed(result.series.tree, p) == squeezed(case["landed"], p) for p in paths)
-        else "differs"
-    )
+    return "agrees" if all(squeezed(result.series.tree, p) == squeezed(case["landed"], p) for p in paths) else "differs"
 
 
 def replay(fork: Path, upstream: Path, cases: Path, only: str | None) -> None:
@@ -94,13 +82,7 @@ def replay(fork: Path, upstream: Path, cases: Path, only: str | None) -> None:
             verdict = judge(fork, case, result)
             tally[case["git"], verdict] += 1
             if verdict not in ("clean", "present", "agrees", "differs", "left"):
-                print(
-                    verdict,
-                    case["upstream"],
-                    case["onto"],
-                    result.error or result.picks[0].reason,
-                    flush=True,
-                )
+                print(verdict, case["upstream"], case["onto"], result.error or result.picks[0].reason, flush=True)
     for (kind, verdict), count in sorted(tally.items()):
         print(f"{kind} cases, {verdict}: {count}")
 
@@ -123,9 +105,7 @@ def prerequisites(fork: Path, upstream: Path, samples: int) -> None:
         else:
             tally["works, none spare"] += 1
             sizes.append(len(needs))
-    print(
-        f"{len(seconds)} of {samples} conflict: {dict(tally)}; a median of {statistics.median(sizes)} prerequisites"
-    )
+    print(f"{len(seconds)} of {samples} conflict: {dict(tally)}; a median of {statistics.median(sizes)} prerequisites")
     print(f"the whole dry run: median {statistics.median(seconds):.2f} s, longest {max(seconds):.1f} s")
 
 

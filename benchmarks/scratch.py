@@ -51,14 +51,14 @@ def without_missing_files(repository: Path, revision: str) -> str:
     start = git(repository, "rev-parse", f"{revision}^{{commit}}")
     if not (removals := "".join(f"D {path}\n" for _, _, oid, path in rows if oid in missing)):
         return start
-    head = "commit refs/scratch\ncommitter Benchmark <benchmark@example.org> 1790000000 +0000\ndata 16\nDrop large files"
+    head = (
+        "commit refs/scratch\ncommitter Benchmark <benchmark@example.org> 1790000000 +0000\ndata 16\nDrop large files"
+    )
     git(repository, "fast-import", "--quiet", "--force", stdin=f"{head}\nfrom {start}\n{removals}".encode())
     return str(git(repository, "rev-parse", "refs/scratch"))
 
 
-def measure(
-    command: list[str] | str, folder: Path, variables: Mapping[str, str] = {}
-) -> tuple[float, float, str]:
+def measure(command: list[str] | str, folder: Path, variables: Mapping[str, str] = {}) -> tuple[float, float, str]:
     """Seconds, the largest process's peak megabytes, and what it printed."""
     started = time.perf_counter()
     with subprocess.Popen(

@@ -42,9 +42,7 @@ class Picker:
             return []
         excluded = matcher(self._paths.exclude)
         changes = self.repo.changes_of(commit)
-        return [
-            change for change in changes if excluded(change.path) or excluded(self.fork_path(change.path))
-        ]
+        return [change for change in changes if excluded(change.path) or excluded(self.fork_path(change.path))]
 
     def is_excluded(self, commit: Commit) -> bool:
         dropped = self.dropped(commit)

@@ -25,9 +25,7 @@ def user_environment():
 def sealed_environment(tmp_path_factory, user_environment):
     """No test sees the user's git config, tokens or proxies."""
     home = tmp_path_factory.mktemp("home")
-    (home / ".gitconfig").write_text(
-        "[user]\nname = Fork Maintainer\nemail = maintainer@example.org\n[gc]\nauto = 0\n"
-    )
+    (home / ".gitconfig").write_text("[user]\nname = Fork Maintainer\nemail = maintainer@example.org\n[gc]\nauto = 0\n")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.upper().endswith("_PROXY") or name.startswith(("GIT", "GH_", "REACTOR_", "XDG_")):
@@ -54,6 +52,4 @@ def make_world(tmp_path):
 
 @pytest.fixture
 def world(make_world):
-    return make_world(
-        {"a.txt": lines(), "b.txt": lines(l1="the other file"), "lib/core.txt": lines(20, l1="core")}
-    )
+    return make_world({"a.txt": lines(), "b.txt": lines(l1="the other file"), "lib/core.txt": lines(20, l1="core")})

@@ -87,9 +87,7 @@ def test_a_commit_without_a_pr(world):
     result = world.run(f"backport --commit-hash {sha[:9]} --json --note 'Wanted for the release.'").result
 
     assert (result["branch"], result["picks"][0]["pr"]) == (f"reactor/main/{sha[:12]}", None)
-    assert f"/commit/{sha}\n\nWanted for the release.\n\nUpstream commit" in world.fork.message(
-        result["branch"]
-    )
+    assert f"/commit/{sha}\n\nWanted for the release.\n\nUpstream commit" in world.fork.message(result["branch"])
 
 
 def test_upstream_may_be_the_fork_itself(world):
@@ -102,7 +100,7 @@ def test_upstream_may_be_the_fork_itself(world):
 
 
 def test_a_dry_run_works_it_out_and_touches_nothing(world):
-    pull = world.upstream.land({"a.txt": lines(l5="fixed")})
+    pull = world.clean_pull()
     world.settings(check(f"touch {world.folder}/ran"))
     branches = world.git("for-each-ref", "refs/heads", "refs/remotes")
 
@@ -116,15 +114,12 @@ def test_a_dry_run_works_it_out_and_touches_nothing(world):
 
 
 def test_no_submit_tests_and_leaves_a_local_branch(world):
-    pull = world.upstream.land({"a.txt": lines(l5="fixed")})
+    pull = world.clean_pull()
     world.settings(check("grep -q fixed a.txt"))
 
     result = world.backport(pull, options="--no-submit")
 
-    assert (world.git("rev-parse", "reactor/main/pr-1"), result["tests"]["verdict"]) == (
-        result["commit"],
-        "passed",
-    )
+    assert (world.git("rev-parse", "reactor/main/pr-1"), result["tests"]["verdict"]) == (result["commit"], "passed")
     assert (world.fork.branches(), world.github.writes()) == (["main"], [])
 
 
@@ -142,7 +137,7 @@ def test_without_github_the_pr_is_found_in_history_and_its_text_is_printed(world
 
 
 def test_a_clone_with_no_remote_uses_its_own_branches(world):
-    pull = world.upstream.land({"a.txt": lines(l5="fixed")})
+    pull = world.clean_pull()
     world.git("remote", "remove", "origin")
 
     result = world.backport(pull)
@@ -151,17 +146,11 @@ def test_a_clone_with_no_remote_uses_its_own_branches(world):
 
 
 def test_path_rules_drop_warn_and_map(world):
-    vendored = {
-        f"third-party/triton/{path}": world.fork.read("main", path) for path in world.fork.paths("main")
-    }
+    vendored = {f"third-party/triton/{path}": world.fork.read("main", path) for path in world.fork.paths("main")}
     world.fork.commit({**dict.fromkeys(world.fork.paths("main")), **vendored, "a.txt": lines()})
-    pull = world.upstream.land(
-        {"a.txt": lines(l5="fixed"), ".github/ci.yml": "x\n", "cmake/llvm-hash": "new\n"}
-    )
+    pull = world.upstream.land({"a.txt": lines(l5="fixed"), ".github/ci.yml": "x\n", "cmake/llvm-hash": "new\n"})
     only_ci = world.upstream.land({".github/ci.yml": "y\n"})
-    world.settings(
-        '[paths]\nexclude = [".github/**"]\nwarn = ["**/llvm-*"]\nmap = { "" = "third-party/triton/" }'
-    )
+    world.settings('[paths]\nexclude = [".github/**"]\nwarn = ["**/llvm-*"]\nmap = { "" = "third-party/triton/" }')
 
     result = world.backport(pull)
 
@@ -189,17 +178,14 @@ def test_labels_people_milestone_and_message_settings(world):
 
     opened = world.fork.only_pull()
     assert opened.title == f"[triton][beta] [Cherry-pick] 'Like {UPSTREAM}#3 ({UPSTREAM}#1)'"
-    assert (opened.labels, opened.milestone, opened.assignees) == (
-        ["backport", "area/amd"],
-        4,
-        ["maintainer"],
-    )
+    assert (opened.labels, opened.milestone, opened.assignees) == (["backport", "area/amd"], 4, ["maintainer"])
     assert opened.reviewers == ["maintainer", "compilers"]
     assert (
         world.fork.message(opened.head)
         .split("\n\n")[-1]
         .startswith(
-            f"(cherry picked from commit {pull.merge_commit})\nSigned-off-by: Fork Maintainer <maintainer@example.org>\nReactor-Seal"
+            f"(cherry picked from commit {pull.merge_commit})\n"
+            "Signed-off-by: Fork Maintainer <maintainer@example.org>\nReactor-Seal"
         )
     )
 
@@ -208,7 +194,7 @@ def test_labels_people_milestone_and_message_settings(world):
 def test_auto_merge_is_only_for_a_pick_that_passed(world, checks, expected):
     world.settings('[pull_request]\nauto_merge = "squash"', checks)
 
-    world.backport(world.upstream.land({"a.txt": lines(l5="fixed")}))
+    world.backport(world.clean_pull())
 
     assert world.fork.only_pull().auto_merge == expected
 
@@ -226,7 +212,7 @@ def test_a_pr_that_now_conflicts_loses_auto_merge_and_becomes_a_draft(world):
 
 
 def test_a_fork_replaces_templates_but_cannot_lose_the_revision_line(world):
-    pull = world.upstream.land({"a.txt": lines(l5="fixed")})
+    pull = world.clean_pull()
     world.fork.commit({".reactor/templates/pull_request.md.j2": "Ours, for {{ target }}."})
     world.backport(pull)
     assert world.fork.only_pull().body.startswith("Ours, for main.\n")
@@ -240,14 +226,12 @@ def test_a_fork_replaces_templates_but_cannot_lose_the_revision_line(world):
 
 
 def test_a_bare_clone_and_a_linked_worktree_read_the_default_branchs_settings(world):
-    pull = world.upstream.land({"a.txt": lines(l5="fixed")})
+    pull = world.clean_pull()
     git(world.clone, "worktree", "add", "-q", "--detach", world.folder / "linked")
     world.fork.commit({".reactor/config.toml": '[message]\nprefix = "[beta]"\n'})
 
     for folder in (world.new_clone("bare", "--bare"), world.folder / "linked"):
-        assert world.backport(pull, options=f"--dry-run --repo {folder}")["text"]["title"].startswith(
-            "[beta] "
-        )
+        assert world.backport(pull, options=f"--dry-run --repo {folder}")["text"]["title"].startswith("[beta] ")
 
 
 @pytest.mark.parametrize(
@@ -266,7 +250,7 @@ def test_a_bare_clone_and_a_linked_worktree_read_the_default_branchs_settings(wo
     ],
 )
 def test_a_bad_call_names_its_cause(world, arguments, said):
-    world.upstream.land({"a.txt": lines(l5="fixed")})
+    world.clean_pull()
 
     ran = world.run(f"backport --json {arguments}", expect=2)
 

@@ -11,9 +11,7 @@ from benchmarks import scratch
 from tests.support.command import Running
 from tests.support.hosted import git
 
-SETTINGS = (
-    '[tests]\ninstall = ["fbtriton==3.7.4", "torch==2.13.0", "pytest", "numpy", "scipy", "expecttest"]\n'
-)
+SETTINGS = '[tests]\ninstall = ["fbtriton==3.7.4", "torch==2.13.0", "pytest", "numpy", "scipy", "expecttest"]\n'
 
 
 @pytest.fixture(scope="module")
@@ -22,12 +20,14 @@ def backport(request, tmp_path_factory, user_environment):
     if fork is None:
         pytest.skip("needs --triton-fork")
     folder = tmp_path_factory.mktemp("triton")
-    clone, upstream = scratch.triton_pair(folder, fork, request.config.getoption("--triton-upstream") or fork)
+    clone, _ = scratch.triton_pair(folder, fork, request.config.getoption("--triton-upstream") or fork)
     git(clone, "branch", "release", scratch.without_missing_files(clone, "v3.7.4"))
     (folder / "config.toml").write_text(SETTINGS)
 
     def run(pr):
-        arguments = f"backport --pr {pr} -t release --no-submit --json --config ../config.toml --upstream ../upstream.git"
+        arguments = (
+            f"backport --pr {pr} -t release --no-submit --json --config ../config.toml --upstream ../upstream.git"
+        )
         started = time.monotonic()
         result = Running(arguments.split(), user_environment, clone).wait().result
         tests = result["tests"]
@@ -36,9 +36,7 @@ def backport(request, tmp_path_factory, user_environment):
             "passed": sum(c["passed"] for c in tests["checks"]),
             "added": sum(len(c["added"]) for c in tests["checks"]),
         }
-        print(
-            f"\n#{pr}: {tests['verdict']} ({tests['reason']}) in {time.monotonic() - started:.0f} s, {counts}"
-        )
+        print(f"\n#{pr}: {tests['verdict']} ({tests['reason']}) in {time.monotonic() - started:.0f} s, {counts}")
         print(*tests["new_failures"], *result["warnings"], sep="\n")
         assert result["outcome"] == "clean"
         return result
@@ -66,9 +64,7 @@ def test_9903_passes_but_upstream_reverted_it(backport):
 def test_10917_fails_in_the_test_file_that_it_changes(backport):
     tests = backport(10917)["tests"]
     assert tests["verdict"] == "failed"
-    assert any(
-        name.endswith("test_slice_kernel_preserves_gluon_builtin_sugar") for name in tests["new_failures"]
-    )
+    assert any(name.endswith("test_slice_kernel_preserves_gluon_builtin_sugar") for name in tests["new_failures"])
 
 
 def test_9865_changes_cpp_and_is_not_tested(backport):

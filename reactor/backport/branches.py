@@ -44,9 +44,7 @@ def free_branch(workspace: Workspace, ledger: Ledger, job: Job) -> str:
     if usual not in tips or other in tips:
         return other if other in tips else usual
     theirs = picks_on(workspace.repo, tips[usual], job.base) - shas
-    landed = {
-        claim.sha for claims in ledger.picked_by.values() for claim in claims if claim.state == "landed"
-    }
+    landed = {claim.sha for claims in ledger.picked_by.values() for claim in claims if claim.state == "landed"}
     return other if theirs - landed else usual
 
 
@@ -121,9 +119,7 @@ class BranchUpdate:
             return [(commit.tree, unsealed_text(commit), is_sealed(commit)) for commit in commits]
 
         theirs = repo.log("--reverse", "--first-parent", f"--max-count={len(self._commits)}", tip)
-        is_same = theirs[0].parents == (self._base,) and content(theirs) == content(
-            repo.commits(self._commits)
-        )
+        is_same = theirs[0].parents == (self._base,) and content(theirs) == content(repo.commits(self._commits))
         if is_same and self._workspace.committer.would_accept(tip):
             return True
         if tip != self._own_tip:

@@ -35,18 +35,14 @@ class Progressed(Struct, frozen=True):
 def start(workspace: Workspace, request: Request) -> Progressed:
     jobs = plan(workspace, replace(request, options=replace(request.options, resolve=False, force=False)))
     if len(jobs) != 1:
-        raise UsageError(
-            "one-at-a-time", "Resolve one PR on one target at a time: give one --pr and one --target."
-        )
+        raise UsageError("one-at-a-time", "Resolve one PR on one target at a time: give one --pr and one --target.")
     job = _as_its_draft_says(workspace, replace(jobs[0], covered_by=None))
     folder = stored.worktree_folder(workspace.repo, job.branch)
     if stored.state_file(folder).exists() and folder.is_dir():
         paused = stored.load(folder)
         job = _job_of(workspace, paused)
         series = pick_series(workspace, job, recorded(paused.settlements))
-        return Progressed(
-            Result(job, series, warnings=("This is under way already; your edits are kept.",)), folder
-        )
+        return Progressed(Result(job, series, warnings=("This is under way already; your edits are kept.",)), folder)
     series = pick_series(workspace, job)
     if _open_conflict(series) is None:
         return Progressed(run_job(workspace, job))
@@ -61,11 +57,7 @@ def start(workspace: Workspace, request: Request) -> Progressed:
         source=job.source,
         changes=tuple(
             PausedChange(
-                tuple(c.sha for c in change.commits),
-                change.pr,
-                change.prerequisite,
-                change.labels,
-                change.title,
+                tuple(c.sha for c in change.commits), change.pr, change.prerequisite, change.labels, change.title
             )
             for change in job.changes
         ),
@@ -174,9 +166,7 @@ def _pause(workspace: Workspace, paused: Paused, result: Result) -> Progressed:
     pick = _open_conflict(result.series) if result.series else None
     assert pick and pick.raw
     folder = stored.worktree_folder(repo, paused.branch)
-    head = (
-        paused.base if pick.before == result.job.base_tree else repo.scratch_commit(pick.before, paused.base)
-    )
+    head = paused.base if pick.before == result.job.base_tree else repo.scratch_commit(pick.before, paused.base)
     # Stored first: the worktree that is about to be replaced holds the only other copy of the last resolution.
     stored.store(repo, paused)
     try:
@@ -194,22 +184,16 @@ def _settlement(repo: Repo, worktree: ConflictWorktree, pick: Pick, reason: str 
     edited = [change.path for change in repo.changes(pick.raw.tree, tree)]
     paths = list(dict.fromkeys([*conflicts, *edited]))
     files, unedited = repo.files(tree, *paths), repo.files(pick.raw.tree, *paths)
-    originals = {
-        path: sides(conflicts[path]) if path in conflicts else (unedited.get(path),) for path in paths
-    }
+    originals = {path: sides(conflicts[path]) if path in conflicts else (unedited.get(path),) for path in paths}
     if marked := [path for path in paths if has_markers(repo, files.get(path), originals[path])]:
-        return Settlement(
-            complaint=f"Conflict markers are left in {some(marked)}. Remove them, then continue."
-        )
+        return Settlement(complaint=f"Conflict markers are left in {some(marked)}. Remove them, then continue.")
     if undecided := sorted(worktree.unmerged().difference(edited)):
         return Settlement(
             complaint=f"{some(undecided)}: keep it with `git add` or drop it with `git rm`, then continue."
         )
     if new := worktree.untracked():
         # The worktree is removed at the end, so going on would lose them.
-        return Settlement(
-            complaint=f"{some(new)}: new to git. Take it with `git add`, or delete it, then continue."
-        )
+        return Settlement(complaint=f"{some(new)}: new to git. Take it with `git add`, or delete it, then continue.")
     resolutions = []
     for path in paths:
         blob, conflict = files.get(path), conflicts.get(path)

@@ -40,9 +40,7 @@ def decide(workspace: Workspace, request: Request, choice: Choice, reason: str) 
         raise UsageError("no-reason", "A decision needs its reason. Give one with --reason.")
     targets = fetched_targets(workspace, request.targets)
     changes = requested_changes(workspace, request.prs, request.commits)
-    ledgers = [
-        Ledger(workspace, target, [c for change in changes for c in change.commits]) for target in targets
-    ]
+    ledgers = [Ledger(workspace, target, [c for change in changes for c in change.commits]) for target in targets]
     pairs = [(ledger, change) for ledger in ledgers for change in changes]
     for ledger, change in pairs:
         if choice != "none" and all(ledger.entry(commit).state == "landed" for commit in change.commits):
@@ -54,9 +52,7 @@ def _propose(
     workspace: Workspace, request: Request, ledger: Ledger, change: Change, choice: Choice, reason: str
 ) -> Decided:
     branch = branch_name(ledger.target, f"decision-{short_name(change)}")
-    undoable = [
-        commit for commit in change.commits if ledger.entry(commit).state in ("deferred", "wont-port")
-    ]
+    undoable = [commit for commit in change.commits if ledger.entry(commit).state in ("deferred", "wont-port")]
     decisions = [
         Decision(decision=choice, commit=commit.sha, pr=change.pr, reason=reason)
         for commit in (undoable if choice == "none" else change.commits)
@@ -77,9 +73,7 @@ def _propose(
     message = workspace.templates.render("decision.txt.j2", **variables, title=title, revisions=revisions)
     text = with_footer(title, workspace.templates.render("decision.md.j2", **variables), revisions, Marker())
     commit = write_commit(workspace, tree, ledger.tip, message)
-    delivery = deliver(
-        workspace, Proposal(ledger.target, ledger.tip, branch, (commit,), text), request.options
-    )
+    delivery = deliver(workspace, Proposal(ledger.target, ledger.tip, branch, (commit,), text), request.options)
     return Decided(ledger.target, change, choice, branch, delivery, text)
 
 

@@ -51,9 +51,7 @@ def deliver(workspace: Workspace, proposal: Proposal, options: Options) -> Deliv
         return Delivery("local-branch", update.locally())
     if fork.github is None:
         on_github = fork.project is not None and fork.project.is_on_our_server
-        warnings = (
-            "No PR was opened, because there is no token. Set GITHUB_TOKEN and run again.",
-        ) * on_github
+        warnings = ("No PR was opened, because there is no token. Set GITHUB_TOKEN and run again.",) * on_github
         return Delivery("pushed", update.push(lambda: None)[0], warnings=warnings)
     return _GitHubDelivery(workspace, fork.github, proposal).run(update)
 

@@ -64,7 +64,8 @@ class _Diagnosis:
             self._name_causes(conflicts)
             if search.hit_the_bound:
                 self.warnings.append(
-                    f"The search for what {change.name} needs stopped after {most} candidates; see prerequisites.max_candidates."
+                    f"The search for what {change.name} needs stopped after {most} candidates; "
+                    "see prerequisites.max_candidates."
                 )
             return
         self.needs += needs
@@ -94,12 +95,9 @@ class _Diagnosis:
             writers = sorted(fork_writers(self._picker, conflict, self._ledger.own))
             commits = sorted(self._workspace.repo.commits(writers), key=lambda commit: -commit.committed)
             # The fork's own work is the likelier cause, and an adapted or early pick the next.
-            for commit in sorted(commits, key=lambda commit: bool(self._ledger.picked_by.get(commit.sha)))[
-                :1
-            ]:
-                what = (
-                    "an earlier pick" if self._ledger.picked_by.get(commit.sha) else "the fork's own change"
-                )
+            for commit in sorted(commits, key=lambda commit: bool(self._ledger.picked_by.get(commit.sha)))[:1]:
+                what = "an earlier pick" if self._ledger.picked_by.get(commit.sha) else "the fork's own change"
                 self.warnings.append(
-                    f"The conflict in {conflict.path} comes from {what} {commit.sha[:12]} ({shorten(commit.subject, 80)})."
+                    f"The conflict in {conflict.path} comes from {what} {commit.sha[:12]} "
+                    f"({shorten(commit.subject, 80)})."
                 )

@@ -19,9 +19,7 @@ def titled(workspace: Workspace, text: str) -> str:
 
 def upstream_text(workspace: Workspace, text: str) -> str:
     project = workspace.upstream.project
-    return disarm(
-        text, project.slug if project else "", qualify=workspace.settings.message.references == "qualify"
-    )
+    return disarm(text, project.slug if project else "", qualify=workspace.settings.message.references == "qualify")
 
 
 def pick_title(workspace: Workspace, subject: str, outcome: str) -> str:
@@ -61,20 +59,12 @@ def write_commits(workspace: Workspace, job: Job, series: Series) -> list[str]:
         # A commit of no change, so that the next run gets past these.
         title = titled(workspace, "[Cherry-pick][BUNDLE] Cherry-pick 0 upstream commits")
         text = workspace.templates.render("record.txt.j2", title=title, skipped=skipped, command=job.command)
-        commits.append(
-            write_commit(workspace, job.base_tree, job.base, _checked(text, skipped, "record.txt.j2"))
-        )
+        commits.append(write_commit(workspace, job.base_tree, job.base, _checked(text, skipped, "record.txt.j2")))
     return commits[1:]
 
 
 def write_commit(
-    workspace: Workspace,
-    tree: str,
-    parent: str,
-    text: str,
-    upstream: Commit | None = None,
-    *,
-    sealed: bool = True,
+    workspace: Workspace, tree: str, parent: str, text: str, upstream: Commit | None = None, *, sealed: bool = True
 ) -> str:
     """Adds the last paragraph, which no template can leave out."""
     settings = workspace.settings.message
@@ -84,9 +74,7 @@ def write_commit(
     if settings.signoff:
         last.append("Signed-off-by: {} <{}>".format(*workspace.repo.committer))
     text = (
-        text.encode(errors="replace").decode().strip()
-        + "\n\n"
-        + "".join(f"{line}\n" for line in dict.fromkeys(last))
+        text.encode(errors="replace").decode().strip() + "\n\n" + "".join(f"{line}\n" for line in dict.fromkeys(last))
     )
     message = seal(parent, tree, text) if sealed else f"{text.rstrip()}\n"
     return workspace.committer.write(tree, parent, message, upstream)

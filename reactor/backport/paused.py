@@ -73,9 +73,7 @@ def discard(repo: Repo, folder: Path) -> None:
 def find_paused(repo: Repo, pr: int | None, target: str | None) -> Path | None:
     """The worktree that the caller is in, or the only one that fits. Names suffice, so damaged state is found too."""
     home = repo.state_dir / "resolve"
-    folders = sorted(
-        {home / path.name.removesuffix(".json") for path in home.glob("*") if path.suffix != ".tmp"}
-    )
+    folders = sorted({home / path.name.removesuffix(".json") for path in home.glob("*") if path.suffix != ".tmp"})
     if repo.work_tree in folders and pr is None:
         return repo.work_tree
 

@@ -41,11 +41,7 @@ class Pick(Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return (
-            self.change.name
-            if len(self.change.commits) == 1
-            else f"{self.commit.sha[:12]} of {self.change.name}"
-        )
+        return self.change.name if len(self.change.commits) == 1 else f"{self.commit.sha[:12]} of {self.change.name}"
 
     @property
     def is_left_out(self) -> bool:
@@ -105,9 +101,7 @@ class _Run:
         for commit in change.commits:
             tree = picks[-1].tree if picks else self.tree
             if self._stopped_at:
-                picks.append(
-                    Pick(change, commit, "blocked", tree, tree, reason=f"it follows {self._stopped_at.name}")
-                )
+                picks.append(Pick(change, commit, "blocked", tree, tree, reason=f"it follows {self._stopped_at.name}"))
                 continue
             picks.append(pick := self._attempt(change, commit, tree))
             if self._job.options.bundle and pick.outcome in ("conflict", "blocked", "error"):
@@ -122,9 +116,7 @@ class _Run:
         for commit in change.commits:
             self._held[commit.sha] = f"{change.name}, which was left out"
             if cause and cause.commit == commit:
-                self.picks.append(
-                    replace(cause, before=self.tree, tree=self.tree, is_taken=False, resolutions=())
-                )
+                self.picks.append(replace(cause, before=self.tree, tree=self.tree, is_taken=False, resolutions=()))
             else:
                 self.picks.append(Pick(change, commit, outcome, self.tree, self.tree, reason=reason))
 
@@ -154,9 +146,7 @@ class _Run:
         if not merge.conflicts:
             return replace(pick, outcome="clean", tree=merge.tree, is_taken=True)
         pick = replace(pick, conflicts=merge.conflicts)
-        if self._held and (
-            needed := builds_on(self._picker, commit, merge.conflicts, job.base) & self._held.keys()
-        ):
+        if self._held and (needed := builds_on(self._picker, commit, merge.conflicts, job.base) & self._held.keys()):
             return replace(pick, outcome="blocked", reason=f"it needs {self._held[min(needed)]}")
         return self._settle(pick, with_named_sides(self._workspace.repo, merge))
 
@@ -165,9 +155,7 @@ class _Run:
 
         def after(merge: Merge, resolutions: tuple[Resolution, ...]) -> Merge:
             edits = {resolution.path: resolution.blob for resolution in resolutions}
-            return Merge(
-                repo.edit_tree(merge.tree, edits), tuple(c for c in merge.conflicts if c.path not in edits)
-            )
+            return Merge(repo.edit_tree(merge.tree, edits), tuple(c for c in merge.conflicts if c.path not in edits))
 
         uses_rules = self._job.options.resolve and self._workspace.settings.resolver.builtin
         own = resolve_automatically(repo, raw) if uses_rules else ()

@@ -71,21 +71,15 @@ def draft_job(workspace: Workspace, ledger: Ledger, changes: Sequence[Change], o
     for entry in entries:
         commit, evidence = entry.commit, entry.evidence
         size = len(commit.message.encode())
-        limits.refuse_above(
-            limits.MESSAGE_BYTES, size, f"The message of {commit.name} in bytes", "Pick it by hand."
-        )
+        limits.refuse_above(limits.MESSAGE_BYTES, size, f"The message of {commit.name} in bytes", "Pick it by hand.")
         if entry.state == "landed" and evidence and evidence.commit and not options.force:
             if _was_undone_in_silence(workspace, ledger, entry):
-                warnings.append(
-                    f"{commit.name} landed in {evidence.commit[:12]}, but its change is gone again."
-                )
+                warnings.append(f"{commit.name} landed in {evidence.commit[:12]}, but its change is gone again.")
             else:
                 present[commit.sha] = f"it landed in {evidence.commit[:12]} (evidence: {evidence.kind})"
         elif entry.state in ("deferred", "wont-port", "reverted") and evidence:
             why = f" ({evidence.reason})" if evidence.reason else ""
-            warnings.append(
-                f"{commit.name} is {entry.state} on {ledger.target}{why}. This pick overrides that."
-            )
+            warnings.append(f"{commit.name} is {entry.state} on {ledger.target}{why}. This pick overrides that.")
     shas = {entry.commit.sha for entry in entries}
     return Job(
         target=ledger.target,

@@ -13,11 +13,7 @@ TRIGGER_LABEL = re.compile(r"backport\s+(\S+)", re.IGNORECASE)
 
 
 def add_extras(
-    workspace: Workspace,
-    pull: PullRequest,
-    upstream_labels: Sequence[str],
-    is_new: bool,
-    may_auto_merge: bool,
+    workspace: Workspace, pull: PullRequest, upstream_labels: Sequence[str], is_new: bool, may_auto_merge: bool
 ) -> list[str]:
     github, settings = workspace.fork.github, workspace.settings.pull_request
     assert github
@@ -34,8 +30,7 @@ def add_extras(
     copied = (
         label
         for label in upstream_labels
-        if not TRIGGER_LABEL.fullmatch(label)
-        and any(fnmatchcase(label, each) for each in settings.copy_labels)
+        if not TRIGGER_LABEL.fullmatch(label) and any(fnmatchcase(label, each) for each in settings.copy_labels)
     )
     if labels := [label for label in dict.fromkeys((*settings.labels, *copied)) if label not in pull.labels]:
         with optional("add the labels"):
@@ -44,9 +39,7 @@ def add_extras(
         with optional("add the assignees"):
             assigned = {login.lower() for login in github.add_assignees(pull.number, settings.assignees)}
             warnings += [
-                f"GitHub did not assign {each}."
-                for each in settings.assignees
-                if each.lower() not in assigned
+                f"GitHub did not assign {each}." for each in settings.assignees if each.lower() not in assigned
             ]
     if settings.milestone and not pull.has_milestone:
         with optional("set the milestone"):

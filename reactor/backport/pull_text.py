@@ -59,9 +59,7 @@ def pull_text(
         source=job.source,
     )
     for characters, items in _BUDGETS:
-        prose = workspace.templates.render(
-            "pull_request.md.j2", **variables, characters=characters, items=items
-        )
+        prose = workspace.templates.render("pull_request.md.j2", **variables, characters=characters, items=items)
         if _length(prose) + _length(_footer(revisions, marker)) < limits.PR_BODY_CHARACTERS - 100:
             break
     return with_footer(title, prose, revisions, marker)
@@ -77,8 +75,7 @@ def with_footer(title: str, prose: str, revisions: Sequence[Revision], marker: M
     prose = prose.strip()
     if _length(prose) + _length(footer) > limits.PR_BODY_CHARACTERS:
         prose = (
-            prose.partition("\n\n")[0][:2000]
-            + "\n\nThe rest was cut to fit GitHub's limit. The commits have it all."
+            prose.partition("\n\n")[0][:2000] + "\n\nThe rest was cut to fit GitHub's limit. The commits have it all."
         )
     return PullText(title, prose + footer)
 
@@ -96,16 +93,13 @@ def _footer(revisions: Sequence[Revision], marker: Marker) -> str:
 
 def _title(workspace: Workspace, job: Job, series: Series) -> str:
     if not job.is_bundle:
-        return pick_title(
-            workspace, job.changes[0].title or job.changes[0].commits[0].subject, series.outcome
-        )
+        return pick_title(workspace, job.changes[0].title or job.changes[0].commits[0].subject, series.outcome)
     names = list(dict.fromkeys(pick.change.name for pick in series.taken))
     tag = {"resolved": "[RESOLVED]", "conflict": "[CONFLICTS]"}.get(series.outcome, "") if names else ""
     count = plural(len(series.taken), "upstream commit")
     listed = f" ({' '.join(names)})" if 0 < len(names) <= _TITLE_NUMBERS else ""
     return titled(
-        workspace,
-        f"[Cherry-pick][BUNDLE]{tag} {'Cherry-pick' if job.in_order else 'Backport'} {count}{listed}",
+        workspace, f"[Cherry-pick][BUNDLE]{tag} {'Cherry-pick' if job.in_order else 'Backport'} {count}{listed}"
     )
 
 

@@ -53,9 +53,7 @@ def pr_numbers(written: Iterable[str], upstream: Project | None) -> list[int]:
         for word in re.split(r"[,\s]+", text.strip(", \t\r\n")):
             found = _PR.fullmatch(word)
             if not found or not (number := int(found[1] or found[4])):
-                raise UsageError(
-                    "bad-pr", f"{word[:80]!r} is not a PR. Give a number such as 10849, or the PR's URL."
-                )
+                raise UsageError("bad-pr", f"{word[:80]!r} is not a PR. Give a number such as 10849, or the PR's URL.")
             slug = found[2] or found[3]
             if slug and upstream and slug.lower() != upstream.slug.lower():
                 raise UsageError(
@@ -72,6 +70,4 @@ def check_count(count: int) -> None:
 def check_note(note: str | None, option: str = "--note") -> None:
     limits.refuse_above(limits.NOTE_CHARACTERS, len(note or ""), f"The length of {option}", "Shorten it.")
     if revisions_in(note or ""):
-        raise UsageError(
-            "bad-note", f"{option} holds a revision line, which would mislead the ledger. Remove it."
-        )
+        raise UsageError("bad-note", f"{option} holds a revision line, which would mislead the ledger. Remove it.")

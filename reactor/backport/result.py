@@ -12,12 +12,7 @@ from reactor.backport.pull_text import PullText
 from reactor.errors import Exit, ReactorError, worst_exit
 from reactor.gate.report import Report
 
-_EXIT_OF_PICK = {
-    "conflict": Exit.CONFLICT,
-    "blocked": Exit.CONFLICT,
-    "failed": Exit.TESTS_FAILED,
-    "error": Exit.FAILED,
-}
+_EXIT_OF_PICK = {"conflict": Exit.CONFLICT, "blocked": Exit.CONFLICT, "failed": Exit.TESTS_FAILED, "error": Exit.FAILED}
 
 
 class Result(Struct, frozen=True):
@@ -50,11 +45,7 @@ def error_json(error: ReactorError | None) -> dict[str, str] | None:
 
 def delivery_json(delivery: Delivery) -> dict[str, Any] | None:
     pull = delivery.pull
-    return (
-        {"number": pull.number, "url": pull.url, "draft": pull.draft, "created": delivery.created}
-        if pull
-        else None
-    )
+    return {"number": pull.number, "url": pull.url, "draft": pull.draft, "created": delivery.created} if pull else None
 
 
 def results_json(results: Sequence[Result]) -> dict[str, Any]:

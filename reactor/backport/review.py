@@ -52,9 +52,7 @@ def differences(workspace: Workspace, job: Job, pick: Pick) -> list[Difference]:
         "Dropped by paths.exclude": set(pick.dropped),
         "Placed by paths.map": expected.difference(theirs),
         "Changed where the target has moved them": changed - expected - explained,
-        "Not changed here, because the target has the change or has moved the file": expected
-        - changed
-        - explained,
+        "Not changed here, because the target has the change or has moved the file": expected - changed - explained,
     }
     return [Difference(what, tuple(sorted(paths))) for what, paths in kinds.items() if paths]
 

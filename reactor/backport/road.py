@@ -19,9 +19,7 @@ def backport(workspace: Workspace, request: Request) -> list[Result]:
     return [run_job(workspace, job) for job in plan(workspace, request)]
 
 
-def run_job(
-    workspace: Workspace, job: Job, *, may_open_draft: bool = True, use_command: bool = True
-) -> Result:
+def run_job(workspace: Workspace, job: Job, *, may_open_draft: bool = True, use_command: bool = True) -> Result:
     workspace = workspace.from_own_branch(job.source)
 
     def stages() -> Result:
@@ -30,9 +28,7 @@ def run_job(
         )
         refuse_early(workspace, job)
         outside = resolver_for(workspace, job) if use_command else no_outside
-        return publish(
-            workspace, job, outside, verify(workspace, job, outside), may_open_draft=may_open_draft
-        )
+        return publish(workspace, job, outside, verify(workspace, job, outside), may_open_draft=may_open_draft)
 
     return contained(job, stages)
 

@@ -32,9 +32,7 @@ def verify(workspace: Workspace, job: Job, outside: Outside) -> Verification:
         return Verification(series.tree, Report("skipped", reason))
     from reactor.gate.gate import Gate  # Its imports would slow down every run that skips it.
 
-    gate = Gate(
-        workspace, job.target, job.base_tree, skip_lint=job.options.skip_lint, retest=job.options.retest
-    )
+    gate = Gate(workspace, job.target, job.base_tree, skip_lint=job.options.skip_lint, retest=job.options.retest)
     failed: dict[str, str] = {}
     report = gate.judge(series.tree)
     while report.verdict == "failed" and job.options.bundle and series.taken:

@@ -39,9 +39,7 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _before_any_command(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     pass
 

@@ -39,17 +39,13 @@ def backport(
         options = Options(
             dry_run, no_submit, skip_tests, skip_lint, retest, with_deps, bundle, not no_resolve, force, note
         )
-        request = Request(
-            tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options
-        )
+        request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
         workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
         finish(terminal, road.backport(workspace, request))
 
 
 def cherrypick(
-    num_commits: Annotated[
-        int, Option("--num-commits", "-n", metavar="N", min=1, help="How many to try.")
-    ] = 1,
+    num_commits: Annotated[int, Option("--num-commits", "-n", metavar="N", min=1, help="How many to try.")] = 1,
     target: o.Targets = None,
     dry_run: o.DryRun = False,
     no_submit: o.NoSubmit = False,
@@ -74,9 +70,7 @@ def cherrypick(
         from reactor.cli.summary import finish
         from reactor.workspace import Place, Workspace
 
-        options = Options(
-            dry_run, no_submit, skip_tests, skip_lint, retest, with_deps, True, not no_resolve, note=note
-        )
+        options = Options(dry_run, no_submit, skip_tests, skip_lint, retest, with_deps, True, not no_resolve, note=note)
         request = Request(next_commits=num_commits, targets=tuple(target or ()), options=options)
         workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
         finish(terminal, road.backport(workspace, request))

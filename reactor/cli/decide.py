@@ -16,9 +16,7 @@ def _command(choice: Literal["defer", "wont-port"], description: str) -> Callabl
     def command(
         pr: o.Prs = None,
         commit_hash: o.Commits = None,
-        reason: Annotated[
-            str, Option("--reason", metavar="TEXT", help="Why. Needed, except with --undo.")
-        ] = "",
+        reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why. Needed, except with --undo.")] = "",
         undo: Annotated[bool, Option("--undo", help="Take the decision back.")] = False,
         target: o.Targets = None,
         dry_run: o.DryRun = False,
@@ -36,9 +34,7 @@ def _command(choice: Literal["defer", "wont-port"], description: str) -> Callabl
             from reactor.workspace import Place, Workspace
 
             options = Options(dry_run, no_submit)
-            request = Request(
-                tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options
-            )
+            request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
             workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
             decisions = decide(workspace, request, "none" if undo else choice, reason)
             terminal.document({"decisions": [show_decision(terminal, decided) for decided in decisions]})
@@ -53,9 +49,7 @@ def show_decision(terminal: Terminal, decided: "Decided") -> dict[str, Any]:
     from reactor.cli.summary import show_delivery
 
     what = "no decision" if decided.choice == "none" else decided.choice
-    terminal.say(
-        f"{decided.change.name} on {decided.target}: {what}{'' if decided.text else ', as before'}", "bold"
-    )
+    terminal.say(f"{decided.change.name} on {decided.target}: {what}{'' if decided.text else ', as before'}", "bold")
     for warning in decided.delivery.warnings:
         terminal.say(f"  Warning: {warning}", "yellow")
     show_delivery(terminal, decided.delivery, decided.branch, decided.text)

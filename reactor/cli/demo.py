@@ -53,17 +53,13 @@ def _tour(terminal: Terminal, folder: Path) -> None:
 
     workspace = step("A sample fork is behind, and one of its tests is red already.", "status --forecast")
     show_status(terminal, status_of(workspace, ["main"], Query(forecast=True))[0], whole=True)
-    first = backport(
-        "A clean pick. The red test is not held against it.", "backport --pr 101", Request(("101",))
-    )
+    first = backport("A clean pick. The red test is not held against it.", "backport --pr 101", Request(("101",)))
     assert first.delivery.commit and first.text
     terminal.say("\n# Its commit:", "dim")
     terminal.say(workspace.repo.commit(first.delivery.commit).message)
     terminal.say("# Its pull request:", "dim")
     terminal.say(f"{first.text.title}\n\n{first.text.body.rpartition('<!--')[0].strip()}")
-    backport(
-        "This one applies cleanly, but breaks a test of the fork.", "backport --pr 102", Request(("102",))
-    )
+    backport("This one applies cleanly, but breaks a test of the fork.", "backport --pr 102", Request(("102",)))
     backport(
         "A conflict, and what it needs.",
         "backport --pr 104 --dry-run",

@@ -25,9 +25,7 @@ def doctor(
         from reactor.onboarding.doctor import examine
         from reactor.workspace import Place
 
-        findings = examine(
-            Place(repo, remote, config, upstream, upstream_branch), terminal.progress, target or ()
-        )
+        findings = examine(Place(repo, remote, config, upstream, upstream_branch), terminal.progress, target or ())
         for finding in findings:
             terminal.say(f"{finding.level:<8}{finding.subject}: {finding.message}", _STYLES[finding.level])
             if finding.remedy:

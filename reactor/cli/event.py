@@ -22,20 +22,12 @@ class Phase(StrEnum):
 
 
 def event(
-    phase: Annotated[
-        Phase, typer.Option(help="One part of the work, for a workflow of several jobs.")
-    ] = Phase.all,
-    work: Annotated[Path, typer.Option(metavar="DIR", help="The folder that the phases share.")] = Path(
-        "reactor-work"
-    ),
+    phase: Annotated[Phase, typer.Option(help="One part of the work, for a workflow of several jobs.")] = Phase.all,
+    work: Annotated[Path, typer.Option(metavar="DIR", help="The folder that the phases share.")] = Path("reactor-work"),
     job: Annotated[int, typer.Option(metavar="N", help="Which of the plan's jobs to test.")] = 0,
     plan_digest: Annotated[str | None, typer.Option(metavar="HEX", help="As the plan phase gave it.")] = None,
-    resolutions_digest: Annotated[
-        str | None, typer.Option(metavar="HEX", help="As the resolve phase gave it.")
-    ] = None,
-    skip_resolver_command: Annotated[
-        bool, typer.Option("--skip-resolver-command", help="Do not run it.")
-    ] = False,
+    resolutions_digest: Annotated[str | None, typer.Option(metavar="HEX", help="As the resolve phase gave it.")] = None,
+    skip_resolver_command: Annotated[bool, typer.Option("--skip-resolver-command", help="Do not run it.")] = False,
     target: o.Targets = None,
     dry_run: o.DryRun = False,
     no_submit: o.NoSubmit = False,
@@ -98,8 +90,7 @@ def _show(terminal: Terminal, handled: "Handled", outputs: dict[str, object]) ->
     document["error"] = document["error"] or error_json(next(iter(handled.errors), None))
     pulls = [result.delivery.pull.number for result in handled.results if result.delivery.pull]
     brief = [
-        {key: each[key] for key in ("target", "outcome", "branch", "pull_request")}
-        for each in document["results"]
+        {key: each[key] for key in ("target", "outcome", "branch", "pull_request")} for each in document["results"]
     ]
     set_outputs({"pull-requests": pulls, "results": brief})
     add_summary(handled.text)

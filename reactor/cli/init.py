@@ -9,9 +9,7 @@ from reactor.cli.terminal import session
 
 
 def init(
-    action: Annotated[
-        str | None, Option(metavar="OWNER/REPO@REF", help="Where the workflow finds Reactor.")
-    ] = None,
+    action: Annotated[str | None, Option(metavar="OWNER/REPO@REF", help="Where the workflow finds Reactor.")] = None,
     target: o.Targets = None,
     repo: o.Repo = ".",
     upstream: o.Upstream = None,

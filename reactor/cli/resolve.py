@@ -14,9 +14,7 @@ if TYPE_CHECKING:
     from reactor.backport.by_hand import Progressed
     from reactor.git.repo import Repo
 
-WhichPr = Annotated[
-    str | None, typer.Option("--pr", metavar="N", help="Which one, if several are under way.")
-]
+WhichPr = Annotated[str | None, typer.Option("--pr", metavar="N", help="Which one, if several are under way.")]
 WhichTarget = Annotated[str | None, typer.Option("--target", "-t", metavar="B", help="Likewise.")]
 
 
@@ -44,9 +42,7 @@ def resolve(
         from reactor.workspace import Place, Workspace
 
         options = Options(dry_run, no_submit, skip_tests, skip_lint, with_deps=with_deps, note=note)
-        request = Request(
-            tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options
-        )
+        request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
         workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
         progressed = by_hand.start(workspace, request)
         _show(terminal, progressed)
@@ -55,9 +51,7 @@ def resolve(
 
 
 def resume(
-    reason: Annotated[
-        str | None, typer.Option("--reason", metavar="TEXT", help="Why you resolved it so.")
-    ] = None,
+    reason: Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="Why you resolved it so.")] = None,
     pr: WhichPr = None,
     target: WhichTarget = None,
     dry_run: o.DryRun = False,
@@ -81,9 +75,7 @@ def resume(
 
         clone, folder = _find(repo, pr, target)
         if folder is None:
-            raise UsageError(
-                "nothing-paused", "No resolution is under way. Start one with `reactor resolve --pr N`."
-            )
+            raise UsageError("nothing-paused", "No resolution is under way. Start one with `reactor resolve --pr N`.")
         state = paused.load(folder)
         was = state.place
         place = Place(
@@ -131,6 +123,4 @@ def _show(terminal: Terminal, progressed: "Progressed") -> None:
     if progressed.worktree:
         terminal.say(f"\n  cd {shlex.quote(str(progressed.worktree))}", "bold")
         terminal.say("Edit the files there, then run `reactor continue`. To give up, run `reactor abort`.")
-    terminal.document(
-        {**results_json([progressed.result]), "worktree": str(progressed.worktree or "") or None}
-    )
+    terminal.document({**results_json([progressed.result]), "worktree": str(progressed.worktree or "") or None})

@@ -20,20 +20,12 @@ _SHOWN_BY_DEFAULT = 20
 def status(
     pr: o.Prs = None,
     commit_hash: o.Commits = None,
-    state: Annotated[
-        list[str] | None, Option("--state", metavar="S", help="Only these states. Repeats.")
-    ] = None,
-    path: Annotated[
-        list[str] | None, Option("--path", metavar="GLOB", help="Only commits that touch these.")
-    ] = None,
-    author: Annotated[
-        list[str] | None, Option("--author", metavar="TEXT", help="Only these authors.")
-    ] = None,
+    state: Annotated[list[str] | None, Option("--state", metavar="S", help="Only these states. Repeats.")] = None,
+    path: Annotated[list[str] | None, Option("--path", metavar="GLOB", help="Only commits that touch these.")] = None,
+    author: Annotated[list[str] | None, Option("--author", metavar="TEXT", help="Only these authors.")] = None,
     forecast: Annotated[bool, Option("--forecast", help="Try every pending pick in memory.")] = False,
     show_all: Annotated[bool, Option("--all", help="List every commit.")] = False,
-    html: Annotated[
-        Path | None, Option("--html", metavar="FILE", help="Write a page, with the forecast.")
-    ] = None,
+    html: Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page, with the forecast.")] = None,
     target: o.Targets = None,
     repo: o.Repo = ".",
     upstream: o.Upstream = None,
@@ -54,9 +46,7 @@ def status(
         workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
         states = [each for listed in state or () for each in listed.split(",")]
         numbers = pr_numbers(pr or (), workspace.upstream.project)
-        query = Query(
-            numbers, commit_hash or (), states, path or (), author or (), forecast or html is not None
-        )
+        query = Query(numbers, commit_hash or (), states, path or (), author or (), forecast or html is not None)
         statuses = status_of(workspace, fetched_targets(workspace, target or ()), query)
         for each in () if json else statuses:
             show_status(terminal, each, whole=show_all or query.is_narrowed)
@@ -82,23 +72,17 @@ def show_status(terminal: Terminal, status: "Status", *, whole: bool) -> None:
             f"  {name:<9}{commit.sha[:10]}, {plural(lag, 'day')} behind: {shorten(one_line(commit.subject), 60)}"
         )
     if forecasts := Counter(row.forecast.outcome for row in status.rows if row.forecast):
-        terminal.say(
-            "  Forecast " + ", ".join(f"{count} {outcome}" for outcome, count in forecasts.most_common())
-        )
+        terminal.say("  Forecast " + ", ".join(f"{count} {outcome}" for outcome, count in forecasts.most_common()))
     rows = status.rows if whole else [row for row in status.rows if not row.entry.is_settled]
     shown = rows if whole else rows[:_SHOWN_BY_DEFAULT]
     if shown:
         terminal.say()
     for row in shown:
         commit = row.entry.commit
-        line = (
-            f"  {commit.sha[:10]} {row.entry.state:<10}{shorten(one_line(commit.subject), 72)}{_remark(row)}"
-        )
+        line = f"  {commit.sha[:10]} {row.entry.state:<10}{shorten(one_line(commit.subject), 72)}{_remark(row)}"
         terminal.say(line, STYLES.get(row.forecast.outcome if row.forecast else row.entry.state))
     if len(rows) > len(shown):
-        terminal.say(
-            f"  and {len(rows) - len(shown)} more that have not landed; see --state, --all or --html"
-        )
+        terminal.say(f"  and {len(rows) - len(shown)} more that have not landed; see --state, --all or --html")
 
 
 def _remark(row: "Row") -> str:

@@ -16,9 +16,7 @@ from reactor.render.text import one_line, plural, shorten, some
 
 STYLES = {
     **dict.fromkeys(("clean", "passed", "present", "landed"), "green"),
-    **dict.fromkeys(
-        ("resolved", "not-tested", "skipped", "blocked", "excluded", "deferred", "left-out"), "yellow"
-    ),
+    **dict.fromkeys(("resolved", "not-tested", "skipped", "blocked", "excluded", "deferred", "left-out"), "yellow"),
     **dict.fromkeys(("conflict", "failed", "error", "reverted"), "red"),
 }
 _MOST_SHOWN = 10
@@ -44,9 +42,7 @@ def show_result(terminal: Terminal, result: Result, *, advise: bool = True) -> N
     for pick in result.picks:
         _show_pick(terminal, pick, alone=len(result.picks) == 1)
     if needs := [commit.name for commit in job.needs if commit not in job.commits]:
-        terminal.say(
-            f"  Needs: {some(needs, 40)}. Add --with-deps to take {'them' if needs[1:] else 'it'} too."
-        )
+        terminal.say(f"  Needs: {some(needs, 40)}. Add --with-deps to take {'them' if needs[1:] else 'it'} too.")
     if result.text:
         show_tests(terminal, result.report)
     for warning in result.warnings:
@@ -62,9 +58,7 @@ def show_result(terminal: Terminal, result: Result, *, advise: bool = True) -> N
 def show_delivery(terminal: Terminal, delivery: Delivery, branch: str, text: PullText | None) -> None:
     if delivery.pull:
         kind = "draft PR" if delivery.pull.draft else "PR"
-        terminal.say(
-            f"  {f'Opened {kind}' if delivery.created else f'Open {kind}'}: {delivery.pull.url}", "bold"
-        )
+        terminal.say(f"  {f'Opened {kind}' if delivery.created else f'Open {kind}'}: {delivery.pull.url}", "bold")
     elif delivery.reach == "local-branch":
         terminal.say(f"  Left on the local branch {branch}", "bold")
     elif delivery.reach == "pushed" and text:
@@ -76,9 +70,7 @@ def show_delivery(terminal: Terminal, delivery: Delivery, branch: str, text: Pul
 
 def _show_pick(terminal: Terminal, pick: Pick, *, alone: bool) -> None:
     subject = shorten(one_line(pick.commit.subject), 90) + " (prerequisite)" * pick.change.prerequisite
-    terminal.say(
-        f"  {subject}" if alone else f"  {pick.outcome:<9}{subject}", None if alone else STYLES[pick.outcome]
-    )
+    terminal.say(f"  {subject}" if alone else f"  {pick.outcome:<9}{subject}", None if alone else STYLES[pick.outcome])
     details = [pick.reason] if pick.reason and pick.outcome != "conflict" else []
     if pick.outcome == "conflict":
         details += [f"{conflict.path}: {conflict.kind}" for conflict in pick.conflicts]

@@ -48,9 +48,7 @@ class Terminal:
             self._finish_step()
             # An Actions runner obeys `##[` anywhere in a line.
             print(
-                redact(json.dumps({"schema": SCHEMA, "error": None, **document}, indent=2)).replace(
-                    "##[", "#\\u0023["
-                )
+                redact(json.dumps({"schema": SCHEMA, "error": None, **document}, indent=2)).replace("##[", "#\\u0023[")
             )
 
     def fail(self, error: ReactorError) -> Exit:
@@ -90,9 +88,7 @@ def session(as_json: bool, listing: str = "results") -> Iterator[Terminal]:
         terminal.fail(ReactorError("interrupted", "Interrupted. It is safe to run again."))
         raise typer.Exit(_INTERRUPTED) from None
     except OSError as error:
-        raise typer.Exit(
-            terminal.fail(ReactorError("system", f"{error}. Mend that, and run again."))
-        ) from None
+        raise typer.Exit(terminal.fail(ReactorError("system", f"{error}. Mend that, and run again."))) from None
     except Exception as error:
         if os.environ.get("REACTOR_DEBUG"):
             raise

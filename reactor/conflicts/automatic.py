@@ -53,9 +53,7 @@ def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
         return None
     actions = "; ".join(dict.fromkeys(each.action for each in settled)) or "Applied both sides' edits"
     reasons = "; ".join(dict.fromkeys(each.reason for each in settled)) or "another diff keeps them apart"
-    blob = Blob(
-        theirs.mode if ours.mode == base.mode else ours.mode, repo.write_blob(encode("".join(result)))
-    )
+    blob = Blob(theirs.mode if ours.mode == base.mode else ours.mode, repo.write_blob(encode("".join(result))))
     return Resolution(conflict.path, blob, "reactor", f"{actions}.", f"{reasons[0].upper()}{reasons[1:]}.")
 
 

@@ -26,9 +26,7 @@ class CommandResolver:
         key = fingerprint(commit, merge)
         if key not in self.settlements:
             self._workspace.progress(f"Running resolver.command on {commit.name}")
-            with tempfile.TemporaryDirectory(
-                prefix="reactor-resolver-", ignore_cleanup_errors=True
-            ) as folder:
+            with tempfile.TemporaryDirectory(prefix="reactor-resolver-", ignore_cleanup_errors=True) as folder:
                 self.settlements[key] = self._run(command, commit, merge, Path(folder))
         return self.settlements[key]
 
@@ -48,14 +46,10 @@ class CommandResolver:
         if status != 0:
             ending = "timed out" if status is None else f"ended with exit status {status}"
             return Settlement(complaint=f"resolver.command {ending}: {one_line(end_of(folder / 'log', 300))}")
-        edits = {
-            change.path: change.new for change in repo.changes(merge.tree, checkout.snapshot(merge.tree))
-        }
+        edits = {change.path: change.new for change in repo.changes(merge.tree, checkout.snapshot(merge.tree))}
         # Without markers, only `git add` shows that leaving a file as it is was a choice.
         staged = {conflict.path for conflict in merge.conflicts} - checkout.unmerged()
-        return checked_settlement(
-            repo, merge, {**(repo.files(merge.tree, *staged) if staged else {}), **edits}
-        )
+        return checked_settlement(repo, merge, {**(repo.files(merge.tree, *staged) if staged else {}), **edits})
 
 
 def checked_settlement(repo: Repo, merge: Merge, edits: dict[str, Blob | None]) -> Settlement:
@@ -67,15 +61,9 @@ def checked_settlement(repo: Repo, merge: Merge, edits: dict[str, Blob | None]) 
     marked = [path for path, blob in edits.items() if has_markers(repo, blob, sides(conflicts[path]))]
     resolutions = tuple(
         Resolution(
-            path,
-            blob,
-            "command",
-            "Resolved by the fork's resolver.command.",
-            f"{conflicts[path].kind.capitalize()}.",
+            path, blob, "command", "Resolved by the fork's resolver.command.", f"{conflicts[path].kind.capitalize()}."
         )
         for path, blob in edits.items()
         if path not in marked
     )
-    return Settlement(
-        resolutions, f"resolver.command left conflict markers in {some(marked)}." if marked else None
-    )
+    return Settlement(resolutions, f"resolver.command left conflict markers in {some(marked)}." if marked else None)

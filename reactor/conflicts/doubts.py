@@ -48,8 +48,7 @@ def revives_a_line(path: str, texts: Texts, result: Items) -> bool:
         Counter(map(str.strip, lines)) for lines in (texts.base, texts.ours, texts.theirs, result)
     )
     return any(
-        line in base and line not in ours and line in merged and names([line.lstrip("/# ")])
-        for line in theirs - base
+        line in base and line not in ours and line in merged and names([line.lstrip("/# ")]) for line in theirs - base
     )
 
 
@@ -68,9 +67,7 @@ def repeats_an_addition(path: str, texts: Texts, result: Items) -> bool:
         return Counter([*filter(None, map(defined_name, lines)), *(() if is_test_file(path) else blocks)])
 
     base, ours, theirs, merged = map(pieces, (texts.base, texts.ours, texts.theirs, result))
-    return any(
-        merged[piece] > max(ours[piece], theirs[piece]) for piece in ours & theirs if piece not in base
-    )
+    return any(merged[piece] > max(ours[piece], theirs[piece]) for piece in ours & theirs if piece not in base)
 
 
 CHECKS: tuple[Callable[[str, Texts, Items], bool], ...] = (

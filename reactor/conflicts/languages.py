@@ -8,7 +8,8 @@ _STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
 _WORD = re.compile(rf"{_STRING}|\d[\w.]*|\w+|\s+|[-+*/%&|^<>=!:]+|.")
 _NAME = re.compile(r"[A-Za-z_]\w+")
 _IMPORT = re.compile(
-    r"""\s*(#\s*include\s*[<"].*|include\s+".*|import\s+[^\s(]+( as \w+)?;?|from\s+\S+\s+import\s+[^(\\]+|use\s+.*;)\s*"""
+    r"""\s*(#\s*include\s*[<"].*|include\s+".*|import\s+[^\s(]+( as \w+)?;?"""
+    r"""|from\s+\S+\s+import\s+[^(\\]+|use\s+.*;)\s*"""
 )
 _TEST_PATH = re.compile(r"(^|/)(tests?|unittests?|testing)/|(^|/)test_[^/]*$|[_.]test\.\w+$|Tests?\.\w+$")
 _FREE_FORM = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|td|java|rs|json)$")

@@ -31,9 +31,7 @@ def builds_on(picker: Picker, commit: Commit, conflicts: Sequence[Conflict], tar
             writers |= last_writers(repo, earlier, change.path, spans)
         else:
             added_only = ("--diff-filter=A",) if conflict and conflict.ours is None else ()
-            writers.update(
-                c.sha for c in repo.log("-1", "--first-parent", *added_only, *earlier, paths=[change.path])
-            )
+            writers.update(c.sha for c in repo.log("-1", "--first-parent", *added_only, *earlier, paths=[change.path]))
     return writers
 
 

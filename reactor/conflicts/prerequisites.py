@@ -36,9 +36,7 @@ class PrerequisiteSearch:
                 return None
         return self._pruned(tree, chosen, goal)
 
-    def _first_conflict(
-        self, tree: str, commits: Sequence[Commit]
-    ) -> tuple[Commit, tuple[Conflict, ...]] | None:
+    def _first_conflict(self, tree: str, commits: Sequence[Commit]) -> tuple[Commit, tuple[Conflict, ...]] | None:
         for commit in commits:
             merge = self._picker.apply(tree, commit)
             if merge.conflicts:
@@ -54,9 +52,7 @@ class PrerequisiteSearch:
             touching = [sha for sha in self._picker.repo.shas(*earlier, paths=paths) if sha in self._missing]
             writers = builds_on(self._picker, commit, conflicts, self._target) if touching else set()
             self._ranked[commit.sha, conflicts] = [sha for sha in touching if sha in writers], touching
-        likely, others = (
-            [sha for sha in shas if sha not in tried] for shas in self._ranked[commit.sha, conflicts]
-        )
+        likely, others = ([sha for sha in shas if sha not in tried] for shas in self._ranked[commit.sha, conflicts])
         return likely or others[:1]
 
     def _pruned(self, tree: str, chosen: list[Commit], goal: Sequence[Commit]) -> list[Commit]:

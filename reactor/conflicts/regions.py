@@ -65,9 +65,7 @@ def edits_between(base: Items, side: Items) -> list[Edit]:
 
 
 def regions(base: Items, ours: Sequence[Edit], theirs: Sequence[Edit]) -> Iterator[Region]:
-    tagged = sorted(
-        [*((edit, 0) for edit in ours), *((edit, 1) for edit in theirs)], key=lambda pair: pair[0].start
-    )
+    tagged = sorted([*((edit, 0) for edit in ours), *((edit, 1) for edit in theirs)], key=lambda pair: pair[0].start)
     at = 0
     while at < len(tagged):
         start = end = tagged[at][0].start

@@ -38,9 +38,7 @@ def settle(path: str, region: Region) -> Settled | None:
 def reformatted(path: str, region: Region) -> Settled | None:
     base, ours, theirs = (without_layout(path, side) for side in (region.base, region.ours, region.theirs))
     if ours == theirs:
-        return Settled(
-            region.ours, "Kept the target's lines", "the target has the same change, formatted otherwise"
-        )
+        return Settled(region.ours, "Kept the target's lines", "the target has the same change, formatted otherwise")
     if ours == base:
         return Settled(
             _restyled(path, region, region.theirs, region.ours),
@@ -96,9 +94,7 @@ def only_touching(path: str, region: Region) -> Settled | None:
     if any(edit.is_insertion and edit.start in gaps for edit in theirs):
         return None
     return Settled(
-        region.applying([*ours, *theirs]),
-        "Applied both sides' edits",
-        "they touch, but change different lines",
+        region.applying([*ours, *theirs]), "Applied both sides' edits", "they touch, but change different lines"
     )
 
 
@@ -114,13 +110,9 @@ def both_add(path: str, region: Region) -> Settled | None:
     ):
         return Settled(_merged_list(region), "Kept both sides' entries", "both add to one list")
     if _adds_definitions(ours) and _adds_definitions(theirs):
-        return Settled(
-            ours + theirs, "Kept both sides' definitions, upstream's last", "each adds its own at one place"
-        )
+        return Settled(ours + theirs, "Kept both sides' definitions, upstream's last", "each adds its own at one place")
     if is_test_file(path) and not any(bracket_balance(ours) + bracket_balance(theirs)):
-        return Settled(
-            ours + theirs, "Kept both sides' additions, upstream's last", "both add to one test file"
-        )
+        return Settled(ours + theirs, "Kept both sides' additions, upstream's last", "both add to one test file")
     return None
 
 

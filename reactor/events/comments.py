@@ -28,13 +28,7 @@ def commands_of(event: Event) -> list[Command]:
 
 
 def plan_comment(
-    workspace: Workspace,
-    github: Repository,
-    event: Event,
-    work: Work,
-    targets: tuple[str, ...],
-    *,
-    is_rehearsal: bool,
+    workspace: Workspace, github: Repository, event: Event, work: Work, targets: tuple[str, ...], *, is_rehearsal: bool
 ) -> None:
     """`targets` are for commands that name none. A rehearsal writes nothing to GitHub."""
     issue, comment = event.need("issue.number", int), event.need("comment.id", int)
@@ -46,9 +40,7 @@ def plan_comment(
     if refusal:
         work.remarks.append(refusal)
         return
-    planner = _Planner(
-        workspace, github, issue if event.get("issue.pull_request") is not None else None, work, targets
-    )
+    planner = _Planner(workspace, github, issue if event.get("issue.pull_request") is not None else None, work, targets)
     for command in commands_of(event):
         try:
             planner.add(command)
@@ -111,9 +103,7 @@ class _Planner:
     def _this_pull(self, purpose: str) -> PullRequest:
         pull = self._github.pull(self._number) if self._number else None
         if pull is None:
-            raise UsageError(
-                "not-a-pr", f"{purpose} works on a pull request, and this is an issue. See /reactor help."
-            )
+            raise UsageError("not-a-pr", f"{purpose} works on a pull request, and this is an issue. See /reactor help.")
         return pull
 
     def _backport_this(self, targets: tuple[str, ...], options: Options) -> None:
@@ -148,6 +138,4 @@ class _Planner:
         workspace = self._workspace
         query = Query(pr_numbers(prs, workspace.upstream.project), forecast=bool(prs))
         statuses = map(status_json, status_of(workspace, fetched_targets(workspace, self._targets), query))
-        self._work.remarks.append(
-            workspace.templates.render("status.md.j2", targets=list(statuses), named=bool(prs))
-        )
+        self._work.remarks.append(workspace.templates.render("status.md.j2", targets=list(statuses), named=bool(prs)))

@@ -43,18 +43,14 @@ class Handled(Struct):
         """A conflict, a red gate, and a refusal that was answered, are the bot doing its job."""
         errors = [*self.errors, *(result.error for result in self.results if result.error)]
         refusals = (
-            e
-            for e in errors
-            if self.work.reply and (e.exit == Exit.BAD_CALL or e.code in ("branch-has-work", "lfs"))
+            e for e in errors if self.work.reply and (e.exit == Exit.BAD_CALL or e.code in ("branch-has-work", "lfs"))
         )
         return worst_exit(error.exit for error in set(errors).difference(refusals))
 
 
 def github_of(workspace: Workspace) -> Repository:
     if workspace.fork.github is None:
-        raise UsageError(
-            "token", "Events need the fork on GitHub and a token. Set GITHUB_TOKEN, and check --remote."
-        )
+        raise UsageError("token", "Events need the fork on GitHub and a token. Set GITHUB_TOKEN, and check --remote.")
     return workspace.fork.github
 
 
@@ -70,10 +66,7 @@ def handle(workspace: Workspace, event: Event, asked: Request, *, use_command: b
 
     def run(job: Job, may_open_draft: bool = True) -> Result:
         return run_job(
-            workspace,
-            with_options(job, asked.options),
-            may_open_draft=may_open_draft,
-            use_command=use_command,
+            workspace, with_options(job, asked.options), may_open_draft=may_open_draft, use_command=use_command
         )
 
     handled = plan_event(workspace, event, asked, run)
@@ -89,9 +82,7 @@ def plan_event(
     github, handled = github_of(workspace), Handled()
     work = handled.work
     if event.name not in _TRIGGERS:
-        raise UsageError(
-            "event", f"Reactor does not handle {event.name} events. It handles {', '.join(_TRIGGERS)}."
-        )
+        raise UsageError("event", f"Reactor does not handle {event.name} events. It handles {', '.join(_TRIGGERS)}.")
     holder = "inputs" if event.name == "workflow_dispatch" else "client_payload"
     prs = event.words(f"{holder}.pr", f"{holder}.prs")
     targets = event.words(f"{holder}.target", f"{holder}.targets") or asked.targets
@@ -112,10 +103,7 @@ def plan_event(
 
 
 def _work_queues(
-    workspace: Workspace,
-    targets: tuple[str, ...],
-    handled: Handled,
-    run_now: Callable[[Job, bool], Result] | None,
+    workspace: Workspace, targets: tuple[str, ...], handled: Handled, run_now: Callable[[Job, bool], Result] | None
 ) -> None:
     work = handled.work
     turn, in_between = divmod(int(os.environ.get("GITHUB_RUN_NUMBER") or 0), _TURN_EVERY)
@@ -146,9 +134,7 @@ def finish(workspace: Workspace, handled: Handled, options: Options) -> None:
             continue
         for decided in decisions:
             where = decided.delivery.pull.url if decided.delivery.pull else "no new PR was needed"
-            work.remarks.append(
-                f"The decision on {code(decided.change.name)} for {code(decided.target)}: {where}"
-            )
+            work.remarks.append(f"The decision on {code(decided.change.name)} for {code(decided.target)}: {where}")
     if not _is_rehearsal(options):
         work.remarks += tidy_up(workspace, github_of(workspace), work)
     report(workspace, handled)

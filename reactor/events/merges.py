@@ -21,18 +21,14 @@ def plan_push(workspace: Workspace, github: Repository, event: Event, work: Work
         return []
     merged: dict[int, PullRequest] = {}
     for sha in _pushed_commits(workspace, event, branch):
-        merged |= {
-            pull.number: pull for pull in github.pulls_with_commit(sha) if pull.merged and pull.base == branch
-        }
+        merged |= {pull.number: pull for pull in github.pulls_with_commit(sha) if pull.merged and pull.base == branch}
     mistakes = []
     for pull in merged.values():
         for label in filter(None, map(TRIGGER_LABEL.fullmatch, pull.labels)):
             try:
                 work.jobs += plan(workspace, own_pull_request(pull, (label[1],), Options()))
             except UsageError as error:
-                mistakes.append(
-                    UsageError(error.code, f"The label {label[0]!r} of #{pull.number}: {error.message}")
-                )
+                mistakes.append(UsageError(error.code, f"The label {label[0]!r} of #{pull.number}: {error.message}"))
     return mistakes
 
 

@@ -32,9 +32,7 @@ class Event(Struct, frozen=True):
         """Values that may be given as a number, as text with commas, or as a list."""
         values = [self.get(path) for path in paths]
         items = [item for value in values for item in (value if isinstance(value, list) else [value])]
-        return tuple(
-            word for item in items if item is not None for word in str(item).replace(",", " ").split()
-        )
+        return tuple(word for item in items if item is not None for word in str(item).replace(",", " ").split())
 
 
 def read_event() -> Event:
@@ -44,7 +42,5 @@ def read_event() -> Event:
     try:
         payload = json.loads(Path(path).read_bytes()) if path else {}
     except (OSError, ValueError) as error:
-        raise UsageError(
-            "event", f"Cannot read the event in {path}: {error}. Check GITHUB_EVENT_PATH."
-        ) from error
+        raise UsageError("event", f"Cannot read the event in {path}: {error}. Check GITHUB_EVENT_PATH.") from error
     return Event(name, payload if isinstance(payload, dict) else {})

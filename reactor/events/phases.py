@@ -90,15 +90,11 @@ def _read(path: Path, kind: type[T], digest: str | None) -> T:
         raise UsageError("phase", f"Cannot use {path}: {error}. Run the whole workflow again.") from error
 
 
-def plan_phase(
-    workspace: Workspace, event: Event, asked: Request, folder: Folder
-) -> tuple[Handled, dict[str, object]]:
+def plan_phase(workspace: Workspace, event: Event, asked: Request, folder: Folder) -> tuple[Handled, dict[str, object]]:
     """Also returns the job's outputs."""
     handled = plan_event(workspace, event, asked, None)
     work = handled.work
-    limits.refuse_above(
-        limits.MATRIX_JOBS, len(work.jobs), "The number of PRs in one run", "Ask for fewer at a time."
-    )
+    limits.refuse_above(limits.MATRIX_JOBS, len(work.jobs), "The number of PRs in one run", "Ask for fewer at a time.")
     work.jobs = [with_options(job, asked.options) for job in work.jobs]
     report(workspace, handled, unfinished=True)
     work.remarks += [f"Failed: {code(error.message)}" for error in handled.errors]
@@ -110,12 +106,7 @@ def plan_phase(
     digest = _write(folder.path / "plan.json", Plan(workspace.settings, work))
     commits = (commit.sha for job in work.jobs for commit in job.commits)
     write_pack(workspace.repo, commits, {job.base for job in work.jobs}, folder.path / "objects.pack")
-    return handled, {
-        "plan-digest": digest,
-        "resolve": to_resolve,
-        "matrix": to_test,
-        "publish": work.needs_publishing,
-    }
+    return handled, {"plan-digest": digest, "resolve": to_resolve, "matrix": to_test, "publish": work.needs_publishing}
 
 
 def _needs(workspace: Workspace, job: Job) -> tuple[bool, bool]:
@@ -150,8 +141,9 @@ def resolve_phase(place: Place, progress: Progress, folder: Folder) -> dict[str,
 
     def carried(settlement: Settlement) -> Carried:
         files = {
-            each.path: each.blob
-            and (each.blob.mode, base64.b64encode(workspace.repo.content(each.blob)).decode())
+            each.path: (each.blob.mode, base64.b64encode(workspace.repo.content(each.blob)).decode())
+            if each.blob
+            else None
             for each in settlement.resolutions
         }
         return Carried(files, settlement.complaint)
@@ -179,9 +171,7 @@ def _carried_resolutions(workspace: Workspace, folder: Folder, job: Job) -> Outs
 def test_phase(place: Place, progress: Progress, folder: Folder, number: int) -> Verification:
     workspace, work = _offline(place, progress, folder)
     if not 0 <= number < len(work.jobs):
-        raise UsageError(
-            "phase", f"The plan has no job {number}. Give --job a number from the plan's matrix."
-        )
+        raise UsageError("phase", f"The plan has no job {number}. Give --job a number from the plan's matrix.")
     job = work.jobs[number]
     workspace = workspace.from_own_branch(job.source)
     verification = verify(workspace, job, _carried_resolutions(workspace, folder, job))
@@ -225,7 +215,5 @@ def _verdict(workspace: Workspace, path: Path, job: Job, outside: Outside) -> Ve
     except UsageError:
         return Verification(series.tree, Report("not-tested", "the test job gave no verdict", blocked=True))
     if verification.failed and not job.options.bundle:
-        raise ReactorError(
-            "verdict", "The test job dropped a pick from what is no bundle, so nothing was published."
-        )
+        raise ReactorError("verdict", "The test job dropped a pick from what is no bundle, so nothing was published.")
     return verification

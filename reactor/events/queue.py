@@ -79,9 +79,7 @@ class Queue:
 
     def _bundle(self, entries: list[Entry]) -> Iterator[tuple[Job, bool]]:
         """One ready bundle at a time, since the next builds on it. A resolution would make it all a draft."""
-        if self.room(draft=False) <= 0 or any(
-            "/bundle-" in head and not draft for head, draft in self._drafts.items()
-        ):
+        if self.room(draft=False) <= 0 or any("/bundle-" in head and not draft for head, draft in self._drafts.items()):
             return
         if changes := next_changes(self._workspace, self._ledger, entries, self._watch.bundle_size):
             job = draft_job(self._workspace, self._ledger, changes, Options(bundle=True, resolve=False))
@@ -127,9 +125,7 @@ class Queue:
         need_labels = bool(workspace.settings.pull_request.copy_labels)
         change = change_with_commit(workspace.repo, workspace.upstream, entry.commit, need_labels=need_labels)
         seen.update(commit.sha for commit in change.commits)
-        if any(
-            each.state not in ("pending", "landed", "left-out") for each in map(ledger.entry, change.commits)
-        ):
+        if any(each.state not in ("pending", "landed", "left-out") for each in map(ledger.entry, change.commits)):
             return None
         job = draft_job(workspace, ledger, [change], Options())
         draft = self._will_be_draft(job)

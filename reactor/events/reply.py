@@ -11,9 +11,7 @@ def start_reply(github: Repository, issue: int, command: int, text: str) -> Repl
     """A run that is repeated finds its earlier comment. Anyone can type the mark, so the author counts too."""
     mark = _body(command, "").strip()
     marked = [comment for comment in github.comments(issue) if comment.body.startswith(mark)]
-    ours = next(
-        (comment for comment in marked if comment.by_bot or comment.author == github.own_login()), None
-    )
+    ours = next((comment for comment in marked if comment.by_bot or comment.author == github.own_login()), None)
     return Reply(issue, command, ours.id if ours else github.add_comment(issue, _body(command, text)))
 
 

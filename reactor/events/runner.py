@@ -12,12 +12,8 @@ _SUMMARY_CHARACTERS = 250_000  # The limit is 1 MiB, and a character takes up to
 
 def set_outputs(outputs: Mapping[str, object]) -> None:
     """Each on one line, so that there is no delimiter for a value to contain."""
-    lines = (
-        f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in outputs.items()
-    )
-    _append(
-        "GITHUB_OUTPUT", "".join(f"{line.replace(chr(10), ' ').replace(chr(13), ' ')}\n" for line in lines)
-    )
+    lines = (f"{name}={value if isinstance(value, str) else json.dumps(value)}" for name, value in outputs.items())
+    _append("GITHUB_OUTPUT", "".join(f"{line.replace(chr(10), ' ').replace(chr(13), ' ')}\n" for line in lines))
 
 
 def add_summary(markdown: str) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
@@ -39,7 +40,7 @@ def _plain_lines(comment: str) -> Iterator[str]:
     from markdown_it import MarkdownIt
 
     tokens = MarkdownIt("commonmark").disable(["lheading", "inline", "text_join"]).parse(comment)
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in pairwise(tokens):
         if before.type == "paragraph_open" and before.level == 0:
             masked = _CODE_OR_HIDDEN.sub(lambda found: re.sub(r"[^\n]", "x", found[0]), token.content)
             pairs = zip(lines_of(token.content), lines_of(masked), strict=False)
@@ -66,9 +67,7 @@ def _backport(words: list[str]) -> Command:
     plain = [word for word in words if word.lower() not in _FLAGS]
     to = next((at for at, word in enumerate(plain) if word.lower() == "to"), len(plain))
     prs, targets = plain[:to], plain[to + 1 :]
-    if odd := [word for word in prs if not is_pr_reference(word)] + [
-        word for word in targets if word.startswith("-")
-    ]:
+    if odd := [word for word in prs if not is_pr_reference(word)] + [word for word in targets if word.startswith("-")]:
         return Command("help", mistake=f"{odd[0]} is neither a PR nor an option")
     if not targets and (not prs or to < len(plain)):
         return Command("help", mistake="it names no PR or no branch")
@@ -84,8 +83,7 @@ def _decision(verb: Literal["defer", "wont-port"], text: str) -> Command:
         not prs
         or not all(map(is_pr_reference, prs))
         or not reason
-        or (first.endswith(",")
-        and is_pr_reference(reason.split()[0]))
+        or (first.endswith(",") and is_pr_reference(reason.split()[0]))
     ):
         return Command("help", mistake=f"{verb} takes one PR, then a reason")
     if reason.lower() == "--undo":

@@ -70,13 +70,7 @@ class Bench:
 
     def _key(self, check: Check, tree: str, again: bool = False) -> str:
         suite = self._suite
-        environment = (
-            self._inherited,
-            suite.install,
-            suite.build,
-            bool(suite.prepare),
-            platform.uname()[2:5],
-        )
+        environment = (self._inherited, suite.install, suite.build, bool(suite.prepare), platform.uname()[2:5])
         return digest(__version__, tree, check.run, environment, again)
 
     def _switch(self, tree: str) -> None:

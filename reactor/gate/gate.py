@@ -25,13 +25,7 @@ def has_checks(workspace: Workspace, tree: str) -> bool:
 
 class Gate:
     def __init__(
-        self,
-        workspace: Workspace,
-        target: str,
-        base_tree: str,
-        *,
-        skip_lint: bool = False,
-        retest: bool = False,
+        self, workspace: Workspace, target: str, base_tree: str, *, skip_lint: bool = False, retest: bool = False
     ) -> None:
         self._workspace = workspace
         self._base = base_tree
@@ -49,9 +43,7 @@ class Gate:
                 obstacle = f"the checks could not be set up: {error}"
         configured = has_checks(self._workspace, self._base)
         idle = (
-            "no check applies to this pick"
-            if configured
-            else "no checks are configured; see [tests] in the settings"
+            "no check applies to this pick" if configured else "no checks are configured; see [tests] in the settings"
         )
         return summarize(results, obstacle, idle, suite.notes)
 
@@ -74,9 +66,7 @@ class Gate:
         steps = [Step(suite.build), *suite.steps] if suite.build else list(suite.steps)
         is_edited = self._edited_tests(tree)
         results = []
-        with locked(
-            self._folder / "lock", lambda: self._workspace.progress("Waiting for another run's gate")
-        ):
+        with locked(self._folder / "lock", lambda: self._workspace.progress("Waiting for another run's gate")):
             bench = Bench(self._workspace, self._folder, suite, retest=self._retest)
             on_base = [bench.run(step, self._base, "the base") for step in steps]
             for step, base in zip(steps, on_base, strict=True):

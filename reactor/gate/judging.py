@@ -68,9 +68,7 @@ def judge(check: Check, base: Run, pick: Run, is_edited: Callable[[str], bool]) 
     if not reports:
         return result
     if fault(base) and pick.failed:
-        return _untested(
-            result, f"it has failures, and the base gives nothing to compare with: {fault(base)}"
-        )
+        return _untested(result, f"it has failures, and the base gives nothing to compare with: {fault(base)}")
     return _test_by_test(check, result, base, pick, is_edited)
 
 
@@ -83,9 +81,7 @@ def _test_by_test(
     # A test that passed on the base ran on this very machine, whatever its message says now.
     unable = {n for n in unknown if base.outcome_of(n) != "passed" and _cannot_run(check, after[n].detail)}
     gone = [name for name in before if name not in after and before[name].status != "skipped"]
-    silenced = [
-        name for name in after if after[name].status == "skipped" and base.outcome_of(name) == "passed"
-    ]
+    silenced = [name for name in after if after[name].status == "skipped" and base.outcome_of(name) == "passed"]
     result = replace(
         result,
         passed=sum(case.status == "passed" for case in after.values()),
@@ -98,22 +94,16 @@ def _test_by_test(
     if result.new_failures:
         return replace(result, verdict="failed", reason=plural(len(result.new_failures), "new failure"))
     if pick.status and base.status and pick.status != base.status:
-        return _failed(
-            result, f"it ended with exit status {pick.status}, and with {base.status} on the base", pick
-        )
+        return _failed(result, f"it ended with exit status {pick.status}, and with {base.status} on the base", pick)
     # A failed collection is reported as a test of its own, which a mended file no longer has.
     was_collected = any(case.status == "passed" for case in before.values())
     vanished = [name for name in gone + silenced if was_collected and not is_edited(name)]
     if vanished:
         result = replace(result, not_run=tuple(dict.fromkeys((*result.not_run, *vanished))))
-        return _untested(
-            result, f"{plural(len(vanished), 'test')} of the base no longer ran: {some(vanished, 3)}"
-        )
+        return _untested(result, f"{plural(len(vanished), 'test')} of the base no longer ran: {some(vanished, 3)}")
     if not result.passed:
         # Tests that say themselves why they cannot run here are no fault of the set-up.
-        explained = all(
-            case.status == "skipped" or _cannot_run(check, case.detail) for case in after.values()
-        )
+        explained = all(case.status == "skipped" or _cannot_run(check, case.detail) for case in after.values())
         reason = "none of its tests can pass here" if after else "its report holds no test"
         return replace(result, verdict="not-tested", reason=reason, blocked=not (after and explained))
     return result

@@ -27,9 +27,7 @@ def read_report(path: Path) -> dict[str, Case]:
     if not path.is_file():
         raise UnreadableReportError("its JUnit report is not a file")
     if path.stat().st_size > limits.REPORT_BYTES:
-        raise UnreadableReportError(
-            f"its JUnit report is over the limit of {limits.REPORT_BYTES // limits.MIB} MiB"
-        )
+        raise UnreadableReportError(f"its JUnit report is over the limit of {limits.REPORT_BYTES // limits.MIB} MiB")
     try:
         tests = [test for suite in JUnitXml.fromfile(str(path)) for test in suite]
     except Exception as error:  # The kind depends on which XML parser is installed.

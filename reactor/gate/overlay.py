@@ -14,9 +14,7 @@ def lay_over_wheel(checkout: Path, wheel: Path, package: Path) -> None:
     shutil.rmtree(package, ignore_errors=True)
     for source, place in _sources(checkout, wheel):
         # Copies, because Triton finds its native files from the real path of its modules.
-        shutil.copytree(
-            source, package / place, ignore=_not_python, dirs_exist_ok=True, ignore_dangling_symlinks=True
-        )
+        shutil.copytree(source, package / place, ignore=_not_python, dirs_exist_ok=True, ignore_dangling_symlinks=True)
     _link_native(wheel, package)
 
 

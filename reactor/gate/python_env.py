@@ -32,9 +32,7 @@ def site_packages(environment: Path) -> Path:
 def python_environment(parent: Path, requirements: Sequence[str], progress: Progress) -> Path:
     folder = parent / digest(requirements, sys.version, sys.base_prefix)
     ready, log = folder / "reactor-ready", folder.with_suffix(".log")
-    with locked(
-        folder.with_suffix(".lock"), lambda: progress("Waiting for another run to make the environment")
-    ):
+    with locked(folder.with_suffix(".lock"), lambda: progress("Waiting for another run to make the environment")):
         if not (ready.exists() and (folder / "bin/python").exists()):
             progress(f"Making the gate's environment, once: {' '.join(requirements)}")
             shutil.rmtree(folder, ignore_errors=True)

@@ -55,9 +55,7 @@ class Report(Struct, frozen=True):
         return [name for check in self.checks for name in check.flaky]
 
 
-def summarize(
-    results: Sequence[CheckResult], obstacle: str | None, idle: str, notes: Sequence[str]
-) -> Report:
+def summarize(results: Sequence[CheckResult], obstacle: str | None, idle: str, notes: Sequence[str]) -> Report:
     """`obstacle` is why checks that should run cannot; `idle` is what to say if none applied."""
 
     def report(verdict: Verdict, reason: str, *, blocked: bool = False) -> Report:
@@ -65,9 +63,7 @@ def summarize(
 
     if failures := sum(len(result.new_failures) for result in results):
         return report("failed", f"{failures} new failure{'s' * (failures > 1)}")
-    obstacle = obstacle or next(
-        (f"{result.name}: {result.reason}" for result in results if result.blocked), None
-    )
+    obstacle = obstacle or next((f"{result.name}: {result.reason}" for result in results if result.blocked), None)
     if obstacle:
         return report("not-tested", obstacle, blocked=True)
     tests = [result for result in results if not result.auxiliary]
@@ -77,7 +73,5 @@ def summarize(
         return report("not-tested", f"{tests[0].name}: {tests[0].reason}", blocked=True)
     added = {name for result in tests for name in result.added}
     if added and added <= {name for result in tests for name in result.not_run}:
-        return report(
-            "not-tested", "no new failures, but none of the tests that the pick adds could run here"
-        )
+        return report("not-tested", "no new failures, but none of the tests that the pick adds could run here")
     return report("passed", "no new failures")

@@ -47,8 +47,7 @@ def triton_root(workspace: Workspace, tree: str) -> str | None:
     mapped = settings.paths.map.get("", "").strip("/")
     root = f"{mapped}/" if mapped else ""
     is_triton = (
-        settings.tests.preset == "triton"
-        or workspace.repo.read(f"{tree}:{root}python/triton/__init__.py") is not None
+        settings.tests.preset == "triton" or workspace.repo.read(f"{tree}:{root}python/triton/__init__.py") is not None
     )
     return root if is_triton else None
 
@@ -65,9 +64,7 @@ def triton_suite(workspace: Workspace, root: str, base: str, tree: str, *, skip_
     if native := [path for path, kind in kinds.items() if kind in ("native", "native test")]:
         if tests.build:
             return _on_build(suite, tests, root, (_lit_step(tests, root), *steps))
-        obstacle = (
-            f"the pick changes native code ({some(native, 3)}); set tests.build to the fork's build command"
-        )
+        obstacle = f"the pick changes native code ({some(native, 3)}); set tests.build to the fork's build command"
         return replace(suite, obstacle=obstacle)
     wheel = choose_wheel(workspace, root, base)
     if wheel.doubt and tests.build:
@@ -77,9 +74,7 @@ def triton_suite(workspace: Workspace, root: str, base: str, tree: str, *, skip_
         return replace(suite, obstacle=f"{wheel.doubt}; name a wheel in tests.install, or set tests.build")
     notes = (f"Tested over a wheel that may not match: {wheel.doubt}. Set tests.build to be sure.",)
     prepare = partial(_import_from_wheel, root)
-    return replace(
-        suite, steps=steps, install=wheel.install, prepare=prepare, notes=notes if wheel.doubt else ()
-    )
+    return replace(suite, steps=steps, install=wheel.install, prepare=prepare, notes=notes if wheel.doubt else ())
 
 
 def _on_build(suite: Suite, tests: Tests, root: str, steps: tuple[Step, ...]) -> Suite:
@@ -89,21 +84,14 @@ def _on_build(suite: Suite, tests: Tests, root: str, steps: tuple[Step, ...]) ->
     return replace(suite, steps=steps, build=build_check(tests), install=install, prepare=prepare)
 
 
-def _pytest_steps(
-    workspace: Workspace, root: str, tree: str, changes: Sequence[FileChange]
-) -> tuple[Step, ...]:
+def _pytest_steps(workspace: Workspace, root: str, tree: str, changes: Sequence[FileChange]) -> tuple[Step, ...]:
     wanted = [root + path for path in _COMPILE_SUITE]
     wanted += [change.path for change in changes if is_pytest_file(change.path)]
     present = workspace.repo.files(tree, *wanted)
     # One process for each file, because two of them have the same name.
     pytest = '"$(command -v python || command -v python3)" -m pytest -q -p no:cacheprovider --tb=short'
     return tuple(
-        Step(
-            Check(
-                path, f'{pytest} --junitxml="$REACTOR_JUNIT" {shlex.quote(f"./{path}")}', cannot_run=_NO_GPU
-            ),
-            path,
-        )
+        Step(Check(path, f'{pytest} --junitxml="$REACTOR_JUNIT" {shlex.quote(f"./{path}")}', cannot_run=_NO_GPU), path)
         for path in dict.fromkeys(wanted)
         if path in present
     )

@@ -22,9 +22,7 @@ def undefined_names(repo: Repo, changes: Iterable[FileChange]) -> CheckResult:
         ]
     verdict = CheckResult("undefined names", "passed", auxiliary=True)
     if failures:
-        return CheckResult(
-            verdict.name, "failed", "new in this pick", auxiliary=True, new_failures=tuple(failures)
-        )
+        return CheckResult(verdict.name, "failed", "new in this pick", auxiliary=True, new_failures=tuple(failures))
     return verdict
 
 

@@ -25,9 +25,7 @@ def choose_wheel(workspace: Workspace, root: str, tree: str) -> Wheel:
     install = workspace.settings.tests.install
     if named := next(filter(None, map(triton_wheel, install)), None):
         name, version = named
-        return Wheel(
-            install, _mismatch(workspace, root, tree, name, version) if version else f"{name} is not pinned"
-        )
+        return Wheel(install, _mismatch(workspace, root, tree, name, version) if version else f"{name} is not pinned")
     source = workspace.repo.read(f"{tree}:{root}python/triton/__init__.py") or b""
     found = re.search(r"""__version__ = ['"]([\d.]+)(\+fb)?""", source.decode(errors="replace"))
     if not found:
@@ -42,9 +40,7 @@ def _mismatch(workspace: Workspace, root: str, tree: str, name: str, version: st
     repo = workspace.repo
     release = _release(workspace, f"refs/tags/v{version}")
     if release is None:
-        return (
-            f"the tag v{version} was not found, so it is unknown whether {name} {version} matches the target"
-        )
+        return f"the tag v{version} was not found, so it is unknown whether {name} {version} matches the target"
     ours, theirs = (repo.find(f"{revision}:{root}") or revision for revision in (tree, release))
     native = [change.path for change in repo.changes(theirs, ours) if kind_of(change.path) == "native"]
     if native:

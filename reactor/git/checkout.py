@@ -22,11 +22,7 @@ class Checkout:
         self._clone = clone
         self._git_dir = folder / ".git"
         folder.mkdir(parents=True, exist_ok=True)
-        isolated = {
-            "GIT_CONFIG_GLOBAL": os.devnull,
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_DIR": str(self._git_dir),
-        }
+        isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self._git_dir)}
         self._git = Git(folder, isolated)
 
     def switch(self, tree: str, keep: Iterable[str] = ()) -> None:

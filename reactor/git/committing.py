@@ -29,9 +29,7 @@ class Committer:
         signing = f"-S{self._key or ''}" if self._signs else "--no-gpg-sign"
         arguments = ("commit-tree", signing, "-p", parent, tree)
         try:
-            return self._repo.git(
-                *arguments, stdin=message.encode(), environment=identity, config=self._config
-            )
+            return self._repo.git(*arguments, stdin=message.encode(), environment=identity, config=self._config)
         except GitError as error:
             if not self._signs:
                 raise

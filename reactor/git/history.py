@@ -40,9 +40,7 @@ def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
     with tempfile.TemporaryFile() as wanted:
         wanted.write(_against_first_parent(commits))
         wanted.seek(0)
-        patches = repo.git.start(
-            "diff-tree", "--stdin", "-p", "--root", "--no-renames", "--full-index", stdin=wanted
-        )
+        patches = repo.git.start("diff-tree", "--stdin", "-p", "--root", "--no-renames", "--full-index", stdin=wanted)
         hashing = repo.git.start("patch-id", exactness, stdin=patches.proc.stdout)
         output = hashing.proc.communicate()[0].decode()
         patches.proc.communicate()
@@ -72,13 +70,7 @@ def last_writers(
     ranges = [f"-L{first + 1},{end}" for first, end in spans if first < end]
     if not ranges:
         return set()
-    arguments = (
-        "blame",
-        "--incremental",
-        "--ignore-revs-file=",
-        "--no-textconv",
-        *["--first-parent"] * first_parent,
-    )
+    arguments = ("blame", "--incremental", "--ignore-revs-file=", "--no-textconv", *["--first-parent"] * first_parent)
     _, output, _ = repo.git.attempt(*arguments, *ranges, *revisions, "--", path)
     writers: set[str] = set()
     older: set[str] = set()

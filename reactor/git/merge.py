@@ -57,9 +57,7 @@ def with_named_sides(repo: Repo, merge: Merge) -> Merge:
     edits: dict[str, Blob | None] = {}
     for path, blob in repo.files(merge.tree, *(conflict.path for conflict in merge.conflicts)).items():
         marked = repo.content(blob) if blob.is_regular else b""
-        named = _LABELLED_MARKER.sub(
-            lambda m: m[1] + (b" target" if m[1][:1] == b"<" else b" upstream"), marked
-        )
+        named = _LABELLED_MARKER.sub(lambda m: m[1] + (b" target" if m[1][:1] == b"<" else b" upstream"), marked)
         if named != marked:
             edits[path] = Blob(blob.mode, repo.write_blob(named))
     return Merge(repo.edit_tree(merge.tree, edits), merge.conflicts)

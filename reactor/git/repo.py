@@ -16,9 +16,7 @@ from reactor.model import Blob, Commit, FileChange
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 NO_OBJECT = "0" * 40
 _LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%ct")
-_BAD_IN_BRANCH = re.compile(
-    r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$|^HEAD$|^$"
-)
+_BAD_IN_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$|^HEAD$|^$")
 
 
 def check_branch_name(name: str) -> str:
@@ -170,8 +168,7 @@ class Repo:
             return tree
         removals_first = sorted(edits.items(), key=lambda edit: edit[1] is not None)
         rows = "".join(
-            f"{blob.mode} {blob.oid}\t{path}\0" if blob else f"0 {NO_OBJECT}\t{path}\0"
-            for path, blob in removals_first
+            f"{blob.mode} {blob.oid}\t{path}\0" if blob else f"0 {NO_OBJECT}\t{path}\0" for path, blob in removals_first
         )
         with tempfile.TemporaryDirectory(prefix="reactor-index-") as folder:
             own_index: dict[str, Any] = {
@@ -192,9 +189,7 @@ class Repo:
     def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
         ref = f"refs/heads/{branch}"
         if f"branch {ref}" in self.git("worktree", "list", "--porcelain").split("\n"):
-            raise ReactorError(
-                "branch-in-use", f"{branch} is checked out. Switch away from it, and run again."
-            )
+            raise ReactorError("branch-in-use", f"{branch} is checked out. Switch away from it, and run again.")
         name, email = self.committer
         identity = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
         self.git("update-ref", ref, commit, expected or NO_OBJECT, environment=identity)

@@ -86,16 +86,7 @@ class Transport:
         plain += ("--dry-run",) * rehearse
         lease = f"--force-with-lease={ref}:{expected or ''}"
         not_a_mirror = {f"remote.{self._address}.mirror": "false", "push.pushOption": ""}
-        self._run(
-            "push to",
-            "push",
-            *plain,
-            lease,
-            "--",
-            self._address,
-            f"{commit or ''}:{ref}",
-            config=not_a_mirror,
-        )
+        self._run("push to", "push", *plain, lease, "--", self._address, f"{commit or ''}:{ref}", config=not_a_mirror)
 
     def _run(self, action: str, *arguments: str, **options: Any) -> str:
         pauses = iter(_PAUSES)

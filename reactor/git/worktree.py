@@ -17,9 +17,7 @@ class ConflictWorktree:
     def show(self, head: str, merge: Merge) -> None:
         """Leaves the files and the index as `git cherry-pick` would have."""
         self.remove()
-        self._clone.git(
-            "worktree", "add", "-q", "--force", "--detach", "--no-checkout", str(self._folder), head
-        )
+        self._clone.git("worktree", "add", "-q", "--force", "--detach", "--no-checkout", str(self._folder), head)
         git = self._git()
         git("read-tree", "--reset", "-u", merge.tree, config={"core.sparseCheckout": "false"})
         mark_unmerged(git, merge.conflicts)

@@ -50,9 +50,7 @@ class Client:
         self._connection: tuple[str, Any] | None = None
         self._writes: deque[float] = deque(maxlen=_WRITES_PER_MINUTE)
 
-    def request(
-        self, verb: str, path: str, body: Any = None, *, look: Callable[[], Any] | None = None
-    ) -> Any:
+    def request(self, verb: str, path: str, body: Any = None, *, look: Callable[[], Any] | None = None) -> Any:
         """`look` runs before a write is repeated; what it finds is returned in place of the repeat."""
         return self._with_retries(verb, path, {}, body, look)[0]
 
@@ -77,12 +75,7 @@ class Client:
             raise GitHubError("github", "GitHub refused: " + "; ".join(str(e.get("message")) for e in errors))
 
     def _with_retries(
-        self,
-        verb: str,
-        path: str,
-        query: dict[str, Any],
-        body: Any = None,
-        look: Callable[[], Any] | None = None,
+        self, verb: str, path: str, query: dict[str, Any], body: Any = None, look: Callable[[], Any] | None = None
     ) -> tuple[Any, Mapping[str, str]]:
         pauses = iter(_PAUSES)
         waited = 0.0
@@ -119,9 +112,7 @@ class Client:
         except ValueError:
             raise _PassingFaultError("the answer was a page, not JSON (is GITHUB_API_URL right?)") from None
 
-    def _exchange(
-        self, verb: str, path: str, query: dict[str, Any], body: Any
-    ) -> tuple[int, dict[str, str], str]:
+    def _exchange(self, verb: str, path: str, query: dict[str, Any], body: Any) -> tuple[int, dict[str, str], str]:
         from github import Auth, Github
         from requests import RequestException
 
@@ -179,6 +170,4 @@ def _refusal(verb: str, path: str, status: int, text: str) -> GitHubError:
         403: ("permission", " The token lacks a permission; `reactor doctor` shows what is needed."),
         404: ("not-found", " Check the name, and that the token may see it."),
     }.get(status, ("github", ""))
-    return GitHubError(
-        code, f"GitHub answered {status} to {verb} {path}: {said.rstrip('.')}.{remedy}", status
-    )
+    return GitHubError(code, f"GitHub answered {status} to {verb} {path}: {said.rstrip('.')}.{remedy}", status)

@@ -100,23 +100,17 @@ class Repository:
     def closed_pulls(self, since: str) -> list[PullRequest]:
         """At least those that were updated since an ISO date."""
         pulls: list[PullRequest] = []
-        for page in self._client.pages(
-            f"{self._root}/pulls", state="closed", sort="updated", direction="desc"
-        ):
+        for page in self._client.pages(f"{self._root}/pulls", state="closed", sort="updated", direction="desc"):
             pulls += map(_pull, page)
             if pulls and pulls[-1].updated < since:
                 break
         return pulls
 
-    def create_pull(
-        self, head: str, base: str, title: str, body: str, draft: bool
-    ) -> tuple[PullRequest, bool]:
+    def create_pull(self, head: str, base: str, title: str, body: str, draft: bool) -> tuple[PullRequest, bool]:
         """The PR, and whether this call made it rather than a run beside it."""
         fields = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
         try:
-            made = self._client.request(
-                "POST", f"{self._root}/pulls", fields, look=lambda: self.open_pull_from(head)
-            )
+            made = self._client.request("POST", f"{self._root}/pulls", fields, look=lambda: self.open_pull_from(head))
         except GitHubError as error:
             if error.status == 422 and (existing := self.open_pull_from(head)):
                 return existing, False
@@ -153,17 +147,13 @@ class Repository:
         self._client.request("POST", f"{self._root}/pulls/{number}/requested_reviewers", fields)
 
     def set_milestone(self, number: int, title: str) -> None:
-        milestones = {
-            item["title"]: item["number"] for item in self._client.items(f"{self._root}/milestones")
-        }
+        milestones = {item["title"]: item["number"] for item in self._client.items(f"{self._root}/milestones")}
         if title not in milestones:
             raise GitHubError("not-found", f"{self.slug} has no open milestone {title!r}.")
         self._client.request("PATCH", f"{self._root}/issues/{number}", {"milestone": milestones[title]})
 
     def permission(self, login: str) -> str:
-        return str(
-            self._client.request("GET", f"{self._root}/collaborators/{quote(login)}/permission")["permission"]
-        )
+        return str(self._client.request("GET", f"{self._root}/collaborators/{quote(login)}/permission")["permission"])
 
     def own_login(self) -> str | None:
         """None for the token of an App or a workflow, which is no user."""
@@ -175,23 +165,18 @@ class Repository:
             raise
 
     def react(self, comment: int, content: str) -> None:
-        self._client.request(
-            "POST", f"{self._root}/issues/comments/{comment}/reactions", {"content": content}
-        )
+        self._client.request("POST", f"{self._root}/issues/comments/{comment}/reactions", {"content": content})
 
     def comments(self, number: int) -> list[Comment]:
         listed = self._client.items(f"{self._root}/issues/{number}/comments")
         pairs = ((item, item.get("user") or {}) for item in listed)
         return [
-            Comment(c["id"], c.get("body") or "", user.get("login"), user.get("type") == "Bot")
-            for c, user in pairs
+            Comment(c["id"], c.get("body") or "", user.get("login"), user.get("type") == "Bot") for c, user in pairs
         ]
 
     def add_comment(self, number: int, body: str) -> int:
         def already_there() -> dict[str, int] | None:
-            return next(
-                ({"id": comment.id} for comment in self.comments(number) if comment.body == body), None
-            )
+            return next(({"id": comment.id} for comment in self.comments(number) if comment.body == body), None)
 
         path = f"{self._root}/issues/{number}/comments"
         return int(self._client.request("POST", path, {"body": body}, look=already_there)["id"])

@@ -42,9 +42,7 @@ class _CappedLog:
         self._file.write(self._end)
 
 
-def run_command(
-    command: str, folder: Path, environment: Mapping[str, str], log: Path, timeout: float
-) -> int | None:
+def run_command(command: str, folder: Path, environment: Mapping[str, str], log: Path, timeout: float) -> int | None:
     """The exit status, or None after a time-out. Nothing of its process group outlives it."""
     log.parent.mkdir(parents=True, exist_ok=True)
     arguments = ["/bin/sh", "-c", _WATCHED, shutil.which("bash") or "/bin/sh", command]

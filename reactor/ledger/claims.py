@@ -23,12 +23,8 @@ _TAGS = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,12}")
 _PICK_TAG = re.compile(r"\[(?:cherry-?pick|backport|resolved)\]", re.IGNORECASE)
 _PICK_VERB = re.compile(r"(?:cherry-?pick|backport)\b:? ?(?:\([^)]*\) )?", re.IGNORECASE)
 _COUNTED_BUNDLE = re.compile(r"(Cherry-pick|Backport) \d+ upstream")
-_LIST_ROW = re.compile(
-    r"- \[\d+\] (?:([0-9a-f]{7,40}) )?PR (?:[\w./-]+)?#(\d{1,9})\b.*' (?:—|-+) ([A-Z][A-Z/-]*)(.*)"
-)
-_HEADING = re.compile(
-    r"\**(picked|applied|deferred|won.?t.?port)\**(?= \(|:|$) ?(?:\([^)]*\))?(.*)", re.IGNORECASE
-)
+_LIST_ROW = re.compile(r"- \[\d+\] (?:([0-9a-f]{7,40}) )?PR (?:[\w./-]+)?#(\d{1,9})\b.*' (?:—|-+) ([A-Z][A-Z/-]*)(.*)")
+_HEADING = re.compile(r"\**(picked|applied|deferred|won.?t.?port)\**(?= \(|:|$) ?(?:\([^)]*\))?(.*)", re.IGNORECASE)
 _NUMBER_RUN = re.compile(r"\**(?:#?\d{1,9}\b\**(?:,? and |, ?| \+ | |/|$)?\**)+")
 _SENTENCE_LIST = re.compile(r"Bundle cherry-pick of \d+ upstream [^:]{0,100}: (.*)")
 # GitHub and Phabricator cut a longer subject wherever they like, even inside a number.
@@ -87,11 +83,7 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
         # The one Cherry-pick line of such a bundle is a cursor, and the row says what really happened.
         claims = exact + rows if len(revisions) == 1 else rows + exact
     elif is_bundle and "\nReactor-Seal: " not in message:
-        claims = [
-            *_titled_bundle(subject, rest, upstream, in_order),
-            *_sections(message, upstream, in_order),
-            *exact,
-        ]
+        claims = [*_titled_bundle(subject, rest, upstream, in_order), *_sections(message, upstream, in_order), *exact]
     else:
         claims = exact or (
             [] if revisions and not _is_second_hand(rest) else list(_titled_pick(tags[0], rest, upstream))
@@ -134,16 +126,12 @@ def _titled_pick(tags: str, title: str, upstream: UpstreamIndex) -> Iterator[Cla
     for number in reversed(re.findall(r"\(#(\d{1,9})\)", title)):
         for commit in upstream.with_pr(int(number)):
             theirs = _words(commit.subject)
-            if 2 * len(ours & theirs) > max(len(ours), len(theirs)) and ("revert" in ours) == (
-                "revert" in theirs
-            ):
+            if 2 * len(ours & theirs) > max(len(ours), len(theirs)) and ("revert" in ours) == ("revert" in theirs):
                 yield Claim(commit.sha, "landed", "title")
                 return
 
 
-def _by_numbers(
-    numbers: Iterable[str], state: State, upstream: UpstreamIndex, in_order: bool
-) -> Iterator[Claim]:
+def _by_numbers(numbers: Iterable[str], state: State, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:
     for number in numbers:
         for commit in upstream.with_pr(int(number)):
             yield Claim(commit.sha, state, "bundle", in_order=in_order)

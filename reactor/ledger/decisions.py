@@ -46,27 +46,16 @@ def read_decision(repo: Repo, path: str, blob: Blob) -> Decision:
         document = tomllib.loads(saved_text(repo.content(blob), path))
         version = document.get("version", FORMAT_VERSION)
         if version != FORMAT_VERSION:
-            raise UsageError(
-                "decision-file", f"{path} has format version {version}. Upgrade Reactor to read it."
-            )
+            raise UsageError("decision-file", f"{path} has format version {version}. Upgrade Reactor to read it.")
         return msgspec.convert(document, Decision)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise UsageError("decision-file", f"{path} is damaged: {error}. Correct or delete it.") from error
 
 
-def decision_claims(
-    repo: Repo, tip: str, own: list[str], upstream: UpstreamIndex
-) -> Iterator[tuple[str, Claim]]:
+def decision_claims(repo: Repo, tip: str, own: list[str], upstream: UpstreamIndex) -> Iterator[tuple[str, Claim]]:
     """What each file says today, with the commit that last wrote it. A deleted file takes its decision back."""
     files = repo.files(tip, FOLDER)
-    arguments = (
-        "log",
-        "--first-parent",
-        "--diff-merges=first-parent",
-        "--no-renames",
-        "--name-only",
-        "--format=%H",
-    )
+    arguments = ("log", "--first-parent", "--diff-merges=first-parent", "--no-renames", "--name-only", "--format=%H")
     writers: dict[str, str] = {}
     writer = tip
     for line in repo.git(*arguments, *own, "--", FOLDER).split("\n"):

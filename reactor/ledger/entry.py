@@ -7,16 +7,7 @@ from msgspec import Struct
 from reactor.model import Commit, State
 
 Kind = Literal[
-    "ancestry",
-    "trailer",
-    "cherry-pick",
-    "bundle",
-    "title",
-    "patch-id",
-    "revert",
-    "decision",
-    "pull-request",
-    "branch",
+    "ancestry", "trailer", "cherry-pick", "bundle", "title", "patch-id", "revert", "decision", "pull-request", "branch"
 ]
 
 

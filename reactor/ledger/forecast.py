@@ -30,6 +30,4 @@ def forecast(picker: Picker, tree: str, commits: Sequence[Commit]) -> dict[str, 
         return Forecast("empty" if merge.tree == tree else "clean")
 
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
-        return {
-            commit.sha: found for commit, found in zip(commits, threads.map(attempt, commits), strict=True)
-        }
+        return {commit.sha: found for commit, found in zip(commits, threads.map(attempt, commits), strict=True)}

@@ -54,11 +54,7 @@ class Ledger:
         """This ledger with the fork's own PRs as evidence too. A stranger's PR can say anything."""
         other = copy.copy(self)
         other.pulls = [pull for pull in pulls if pull.head_is_ours and pull.base == self.target]
-        outdated = (
-            "entries",
-            "_standings",
-            *(["_replay"] if any(pull.merged for pull in other.pulls) else []),
-        )
+        outdated = ("entries", "_standings", *(["_replay"] if any(pull.merged for pull in other.pulls) else []))
         for name in outdated:
             other.__dict__.pop(name, None)
         return other
@@ -90,9 +86,7 @@ class Ledger:
     @cached_property
     def picked_by(self) -> dict[str, list[Claim]]:
         """What each of the fork's own commits says in its message."""
-        return {
-            commit.sha: claims_in(commit.subject, commit.message, self._index) for commit in self._history
-        }
+        return {commit.sha: claims_in(commit.subject, commit.message, self._index) for commit in self._history}
 
     @cached_property
     def _history(self) -> list[Commit]:
@@ -109,9 +103,7 @@ class Ledger:
         inherited = self._inherited()
         picked = {claim.sha for made in claims.values() for claim in made if claim.state == "landed"}
         wanted = self.gap if self._about is None else self._about
-        unexplained = [
-            commit for commit in wanted if commit.sha not in picked and commit.sha not in inherited
-        ]
+        unexplained = [commit for commit in wanted if commit.sha not in picked and commit.sha not in inherited]
         project = self._workspace.fork.project
 
         def play() -> Replay:
@@ -136,9 +128,7 @@ class Ledger:
         outside = (commit.sha for commit in self._about or () if commit.sha not in in_gap)
         inherited = {sha for sha in outside if self._repo.is_ancestor(sha, self.tip)}
         if self._start != self.tip:
-            inherited |= in_gap.difference(
-                self._repo.shas("--first-parent", self.upstream_tip, f"^{self.tip}")
-            )
+            inherited |= in_gap.difference(self._repo.shas("--first-parent", self.upstream_tip, f"^{self.tip}"))
         return inherited
 
     def _add_merged_pulls(self, claims: dict[str, list[Claim]]) -> dict[str, dict[str, int]]:
@@ -149,16 +139,10 @@ class Ledger:
         for pull in self.pulls:
             commit = (pull.merge_commit or by_number.get(pull.number)) if pull.merged else None
             # Where the commits survived they know better: a person may have dropped one before the merge.
-            if (
-                commit not in claims
-                or commit in merges
-                or any(claim.kind == "trailer" for claim in claims[commit])
-            ):
+            if commit not in claims or commit in merges or any(claim.kind == "trailer" for claim in claims[commit]):
                 continue
             for claim in revision_claims(revisions_in(pull.body), self._index):
-                claims[commit].append(
-                    Claim(claim.sha, claim.state, "pull-request", claim.reason, claim.in_order)
-                )
+                claims[commit].append(Claim(claim.sha, claim.state, "pull-request", claim.reason, claim.in_order))
                 numbers.setdefault(commit, {})[claim.sha] = pull.number
         return numbers
 

@@ -42,9 +42,7 @@ def full_ledger(workspace: Workspace, targets: Sequence[str]) -> list[Ledger]:
     if github is None:
         return from_git
     # A PR is never older than the commit that it picks.
-    waiting = (
-        entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed"
-    )
+    waiting = (entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed")
     since = datetime.fromtimestamp(min(waiting, default=time.time()), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     pulls = github.open_pulls() + github.closed_pulls(since)
     return [ledger.with_pulls(pulls) for ledger in from_git]

@@ -56,9 +56,7 @@ def _target(workspace: Workspace, status: Status) -> dict[str, Any]:
 def _chart(title: str, moments: Sequence[Moment], values: Sequence[float]) -> dict[str, Any]:
     top = max(1, *values)
     step = 100 / (len(values) - 1)
-    points = " ".join(
-        f"{at * step:.1f},{_CHART_HEIGHT * (1 - value / top):.1f}" for at, value in enumerate(values)
-    )
+    points = " ".join(f"{at * step:.1f},{_CHART_HEIGHT * (1 - value / top):.1f}" for at, value in enumerate(values))
     dates = [_day(moments[at].time) for at in (0, len(moments) // 2, -1)]
     return {"title": title, "points": points, "top": round(top), "now": int(values[-1]), "dates": dates}
 
@@ -79,8 +77,7 @@ def _row(workspace: Workspace, target: str, row: Row) -> dict[str, Any]:
         "author": commit.author_name,
         "date": _day(commit.committed),
         "state": row.entry.state,
-        "evidence": evidence
-        and f"{evidence.kind} {f'#{number}' if number else (evidence.commit or '')[:10]}",
+        "evidence": evidence and f"{evidence.kind} {f'#{number}' if number else (evidence.commit or '')[:10]}",
         "evidence_url": fork.link(proof) if fork and proof else None,
         "reason": evidence.reason if evidence else "",
         "forecast": row.forecast,

@@ -12,9 +12,7 @@ _FEW_COMMITS = 50
 _FEW_PATHS = 500
 
 
-def same_patches(
-    repo: Repo, upstream: Sequence[Commit], fork: Sequence[Commit], own: list[str]
-) -> dict[str, str]:
+def same_patches(repo: Repo, upstream: Sequence[Commit], fork: Sequence[Commit], own: list[str]) -> dict[str, str]:
     """For each commit of the fork that repeats one of upstream's, that one. Both lists are oldest first."""
     fork = [commit for commit in fork if len(commit.parents) == 1]
     if not upstream or not fork:
@@ -38,9 +36,7 @@ def same_patches(
         # Upstream may have landed one patch twice, with a revert between. One pick accounts for one of them.
         if twins := waiting.get(ids.get(commit.sha, "")):
             unmatched = [twin for twin in twins if twin.sha not in matches.values()] or twins
-            matches[commit.sha] = next(
-                (twin for twin in twins if twin.subject == commit.subject), unmatched[0]
-            ).sha
+            matches[commit.sha] = next((twin for twin in twins if twin.subject == commit.subject), unmatched[0]).sha
     return matches
 
 
@@ -49,10 +45,7 @@ def _file_digests(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
 
 
 def _remembered(
-    repo: Repo,
-    name: str,
-    commits: Sequence[Commit],
-    compute: Callable[[Repo, Sequence[Commit]], dict[str, str]],
+    repo: Repo, name: str, commits: Sequence[Commit], compute: Callable[[Repo, Sequence[Commit]], dict[str, str]]
 ) -> dict[str, str]:
     path = repo.state_dir / "cache" / f"{name}.json"
     known = load_cached(path, dict[str, str]) or {}

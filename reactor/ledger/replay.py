@@ -14,9 +14,7 @@ _OPPOSITE: dict[State, State] = {"landed": "reverted", "reverted": "landed"}
 
 
 class Replay:
-    def __init__(
-        self, repo: Repo, upstream: UpstreamIndex, project: str | None, inherited: Sequence[str]
-    ) -> None:
+    def __init__(self, repo: Repo, upstream: UpstreamIndex, project: str | None, inherited: Sequence[str]) -> None:
         """`inherited` are upstream's commits that are the target's ancestors."""
         self.standings = {sha: Standing("landed", Evidence("ancestry", sha)) for sha in inherited}
         # When in-order work first reached each commit.
@@ -49,15 +47,11 @@ class Replay:
         return not any(map(looks_like_revert, picked))
 
     def _undoing(self, revert: Commit) -> list[Claim]:
-        undone = [
-            claim for commit in self._earlier.undone_by(revert) for claim in self._effects_with_branch(commit)
-        ]
+        undone = [claim for commit in self._earlier.undone_by(revert) for claim in self._effects_with_branch(commit)]
         if not undone:
             undone = [Claim(sha, "landed", "revert") for sha in self._named_directly(revert)]
         return [
-            replace(
-                claim, state=_OPPOSITE.get(claim.state, "pending"), kind="revert", reason="", in_order=False
-            )
+            replace(claim, state=_OPPOSITE.get(claim.state, "pending"), kind="revert", reason="", in_order=False)
             for claim in undone
         ]
 

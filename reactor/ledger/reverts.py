@@ -19,8 +19,7 @@ _LAST_NUMBER = re.compile(r" \(#\d+\)$")
 
 def looks_like_revert(commit: Commit) -> bool:
     return bool(
-        _TITLED.match(commit.subject)
-        or ("This reverts commit" in commit.message and _BY_SHA.search(commit.message))
+        _TITLED.match(commit.subject) or ("This reverts commit" in commit.message and _BY_SHA.search(commit.message))
     )
 
 

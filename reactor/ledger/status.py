@@ -44,9 +44,7 @@ class Status(Struct, frozen=True):
 
 def status_of(workspace: Workspace, targets: Sequence[str], query: Query) -> list[Status]:
     if unknown := [state for state in query.states if state not in get_args(State)]:
-        raise UsageError(
-            "bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(get_args(State))}."
-        )
+        raise UsageError("bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(get_args(State))}.")
     return [_status(workspace, ledger, query) for ledger in full_ledger(workspace, targets)]
 
 

@@ -22,20 +22,7 @@ from reactor.model import Change, Progress
 from reactor.onboarding.init import WORKFLOW_PATH
 from reactor.workspace import Place, Workspace
 
-_SHELL_WORDS = (
-    "cd",
-    "if",
-    "for",
-    "while",
-    "set",
-    "export",
-    "source",
-    "exec",
-    "exit",
-    "case",
-    "trap",
-    "ulimit",
-)
+_SHELL_WORDS = ("cd", "if", "for", "while", "set", "export", "source", "exec", "exit", "case", "trap", "ulimit")
 
 
 class Finding(Struct, frozen=True):
@@ -80,9 +67,7 @@ def _token(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
     fork = workspace.fork
     if fork.project is None or not fork.project.is_on_our_server:
         remedy = "If it is on GitHub, set GITHUB_SERVER_URL, or `fork` in the settings."
-        yield Finding(
-            "token", "warning", "The fork is not on GitHub, so PRs are printed, not opened.", remedy
-        )
+        yield Finding("token", "warning", "The fork is not on GitHub, so PRs are printed, not opened.", remedy)
     elif fork.github is None:
         yield Finding("token", "error", "There is no token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
     else:
@@ -95,9 +80,7 @@ def _token(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
             fork.github.open_pull_from(branch_name("doctor", "probe"))
             yield Finding("token", "ok", f"it reads {fork.github.slug} and its PRs")
         if workspace.settings.pull_request.auto_merge != "no" and about.get("allow_auto_merge") is False:
-            yield Finding(
-                "token", "warning", "Auto-merge is off.", 'Tick "Allow auto-merge" in Settings > General.'
-            )
+            yield Finding("token", "warning", "Auto-merge is off.", 'Tick "Allow auto-merge" in Settings > General.')
 
 
 def _remotes(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
@@ -105,9 +88,7 @@ def _remotes(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
         ledger = Ledger(workspace, target)
         start = ledger.base[:12]
         yield Finding(
-            "remotes",
-            "ok",
-            f"{target} left {workspace.upstream.name} ({workspace.upstream.branch}) at {start}",
+            "remotes", "ok", f"{target} left {workspace.upstream.name} ({workspace.upstream.branch}) at {start}"
         )
     if workspace.fork.transport:
         workspace.fork.transport.push(branch_name(target, "doctor"), ledger.tip, None, rehearse=True)
@@ -126,9 +107,7 @@ def _templates(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding
     write_commits(workspace, job, series)
     pull_text(workspace, job, series, Report("skipped"), (), draft=False)
     yield Finding(
-        "templates",
-        "ok",
-        f"a sample commit and PR were written ({len(workspace.templates.replacements)} replaced)",
+        "templates", "ok", f"a sample commit and PR were written ({len(workspace.templates.replacements)} replaced)"
     )
 
 
@@ -138,24 +117,17 @@ def _gate(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
         program = re.match(r"([\w-]+)(?:\s|$)", check.run)
         if program and not tests.install and program[1] not in _SHELL_WORDS and not shutil.which(program[1]):
             remedy = "Install it, or list its package in tests.install."
-            yield Finding(
-                "gate", "warning", f"The check {check.name} runs {program[1]}, which is not on PATH.", remedy
-            )
+            yield Finding("gate", "warning", f"The check {check.name} runs {program[1]}, which is not on PATH.", remedy)
         elif check.kind == "test" and "REACTOR_JUNIT" not in check.run:
             remedy = "Have it write JUnit XML to $REACTOR_JUNIT, so that a red base does not hide the pick's result."
-            yield Finding(
-                "gate", "warning", f"The check {check.name} seems to be judged by its exit status.", remedy
-            )
+            yield Finding("gate", "warning", f"The check {check.name} seems to be judged by its exit status.", remedy)
         else:
             yield Finding("gate", "ok", f"the check {check.name} is set")
     for target in workspace.targets(targets):
         tip = workspace.fork.tip(target)
         if not has_checks(workspace, tip):
             yield Finding(
-                "gate",
-                "warning",
-                f"Nothing tests picks for {target}.",
-                "Add [[tests.checks]] to the settings.",
+                "gate", "warning", f"Nothing tests picks for {target}.", "Add [[tests.checks]] to the settings."
             )
         elif (root := triton_root(workspace, tip)) is not None:
             wheel = choose_wheel(workspace, root, tip)

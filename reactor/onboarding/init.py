@@ -39,9 +39,7 @@ def initialize(workspace: Workspace, targets: list[str], action: str | None) -> 
     source = action or _installed_from()
     found = re.fullmatch(r"([\w.-]+/[\w.-]+)@(\w[\w./-]*)", source or "", re.ASCII)
     if action and not found:
-        raise UsageError(
-            "bad-action", f"{action!r} is not OWNER/REPO@REF. Name the repository that holds Reactor."
-        )
+        raise UsageError("bad-action", f"{action!r} is not OWNER/REPO@REF. Name the repository that holds Reactor.")
     texts = {SETTINGS_PATH: _settings(workspace, targets)}
     warnings = []
     if found:
@@ -53,9 +51,7 @@ def initialize(workspace: Workspace, targets: list[str], action: str | None) -> 
             default_branch=workspace.fork.default_branch,
         )
     elif not (root / WORKFLOW_PATH).exists():
-        warnings.append(
-            "No workflow was written: it is unknown where Reactor lives. Add --action OWNER/REPO@REF."
-        )
+        warnings.append("No workflow was written: it is unknown where Reactor lives. Add --action OWNER/REPO@REF.")
     kept = [path for path in texts if (root / path).exists() or (root / path).is_symlink()]
     for path in (path for path in texts if path not in kept):
         (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -89,8 +85,7 @@ def _installed_from() -> str | None:
     folder = Path(unquote(urlsplit(url).path))
     if url.startswith("file:") and (folder / ".git").exists():
         answers = (
-            Git(folder).attempt(*question)[1]
-            for question in (("config", "remote.origin.url"), ("rev-parse", "HEAD"))
+            Git(folder).attempt(*question)[1] for question in (("config", "remote.origin.url"), ("rev-parse", "HEAD"))
         )
         url, head = (answer.decode().strip() for answer in answers)
         commit = commit or head

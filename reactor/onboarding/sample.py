@@ -110,9 +110,7 @@ class _Author:
             file.write_text(file.read_text().replace(old, new) if old else new)
         self._time += _WEEK
         values = {"NAME": "Sample", "EMAIL": "sample@example.org", "DATE": f"@{self._time} +0000"}
-        identity = {
-            f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in values.items()
-        }
+        identity = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in values.items()}
         self.git("add", "--all")
         self.git("commit", "-q", "--cleanup=whitespace", "-m", message, environment=identity)
 
@@ -132,9 +130,7 @@ def make_sample(folder: Path) -> tuple[Path, Path]:
         (
             SETTINGS_PATH,
             "",
-            _SETTINGS.format(
-                run=json.dumps(f"{shlex.quote(sys.executable)} run_tests.py", ensure_ascii=False)
-            ),
+            _SETTINGS.format(run=json.dumps(f"{shlex.quote(sys.executable)} run_tests.py", ensure_ascii=False)),
         ),
     )
     for message, *edits in _UPSTREAM_PRS:

@@ -37,9 +37,7 @@ class Fork:
             return self.transport.listing()
         branches = self.local_branches()
         current = self._repo.current_branch()
-        return Listing(
-            next((name for name in ("main", "master", current) if name in branches), None), branches
-        )
+        return Listing(next((name for name in ("main", "master", current) if name in branches), None), branches)
 
     def local_branches(self) -> dict[str, str]:
         return {ref.removeprefix("refs/heads/"): sha for ref, sha in self._repo.refs("refs/heads").items()}
@@ -60,9 +58,7 @@ class Fork:
         wanted = {f"refs/heads/{name}": sha for name, sha in tips.items() if sha not in self._fetched}
         if self.transport and wanted:
             if self._repo.is_shallow:
-                self._progress(
-                    "Fetching the rest of the history: a shallow clone cannot tell what has landed"
-                )
+                self._progress("Fetching the rest of the history: a shallow clone cannot tell what has landed")
                 self.transport.fetch_history(next(iter(wanted)))
             for ref, sha in self.transport.fetch(wanted).items():
                 name = ref.removeprefix("refs/heads/")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from reactor.errors import ReactorError, UsageError
 from reactor.git.history import line_counts
@@ -16,18 +17,14 @@ _MOST_LISTED_FILES = 3000
 _MOST_LOOKUPS = 8
 
 
-def find_changes(
-    repo: Repo, upstream: Upstream, numbers: Sequence[int], *, need_labels: bool
-) -> list[Change]:
+def find_changes(repo: Repo, upstream: Upstream, numbers: Sequence[int], *, need_labels: bool) -> list[Change]:
     if upstream.github is None:
         in_history = _in_history(repo, upstream, numbers)
         return [_from_history(upstream, number, in_history[number]) for number in numbers]
     squashed: dict[int, Change] = {}
     if len(numbers) > _MOST_LOOKUPS and not need_labels:
         squashed = _certain_in_history(repo, upstream, numbers)
-    return [
-        squashed.get(number) or _from_github(repo, upstream, upstream.github, number) for number in numbers
-    ]
+    return [squashed.get(number) or _from_github(repo, upstream, upstream.github, number) for number in numbers]
 
 
 def change_with_commit(repo: Repo, upstream: Upstream, commit: Commit, *, need_labels: bool) -> Change:
@@ -65,11 +62,9 @@ def _from_history(upstream: Upstream, number: int, commits: list[Commit]) -> Cha
             f"No commit on {upstream.branch} of {upstream.name} names PR #{number}: it is unknown, not merged, or "
             "was merged by rebase. Check the number, set GITHUB_TOKEN, or use --commit-hash.",
         )
-    if any(later.parents[:1] != (earlier.sha,) for earlier, later in zip(commits, commits[1:], strict=False)):
+    if any(later.parents[:1] != (earlier.sha,) for earlier, later in pairwise(commits)):
         shas = ", ".join(commit.sha[:12] for commit in commits)
-        raise UsageError(
-            "pr-ambiguous", f"Several commits name PR #{number}: {shas}. Choose with --commit-hash."
-        )
+        raise UsageError("pr-ambiguous", f"Several commits name PR #{number}: {shas}. Choose with --commit-hash.")
     return Change(tuple(commits), number)
 
 
@@ -77,9 +72,7 @@ def _from_github(repo: Repo, upstream: Upstream, github: Repository, number: int
     pull = _merged_pull(github, number)
     sha = pull.merge_commit or github.merged_as(number)
     if sha is None:
-        raise ReactorError(
-            "pr-unsure", f"GitHub does not say what #{number} was merged as. Use --commit-hash."
-        )
+        raise ReactorError("pr-unsure", f"GitHub does not say what #{number} was merged as. Use --commit-hash.")
     last = upstream.commit(sha)
     is_single = len(last.parents) != 1 or pull.commit_count == 1
     commits = [last] if is_single else _squashed_or_rebased(repo, github, pull, last)
@@ -96,9 +89,7 @@ def _merged_pull(github: Repository, number: int) -> PullRequest:
     pull = github.pull(number)
     name = f"{github.slug}#{number}"
     if pull is None and github.is_issue(number):
-        raise UsageError(
-            "pr-not-found", f"{name} is an issue, not a pull request. Give the PR that fixed it."
-        )
+        raise UsageError("pr-not-found", f"{name} is an issue, not a pull request. Give the PR that fixed it.")
     if pull is None:
         raise UsageError("pr-not-found", f"{name} was not found. Check the number and --upstream.")
     if pull.is_open:

@@ -11,9 +11,7 @@ from reactor.github.server import PUBLIC_GITHUB, server_url
 from reactor.redaction import without_credentials
 
 _SLUG = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+")
-_SSH = re.compile(
-    r"(?:(?:git\+)?ssh://|git://)(?:[^@/]+@)?([^:/]+)(?::\d+)?/(.+)|(?:[^@/]+@)?([^:/]+):(?!//)/?(.+)"
-)
+_SSH = re.compile(r"(?:(?:git\+)?ssh://|git://)(?:[^@/]+@)?([^:/]+)(?::\d+)?/(.+)|(?:[^@/]+@)?([^:/]+):(?!//)/?(.+)")
 
 
 class Project(Struct, frozen=True):

@@ -29,9 +29,7 @@ class Upstream:
         branch = self._chosen_branch or listing.default_branch
         if branch not in listing.branches:
             missing = f"no branch {branch}" if branch else "no default branch"
-            raise UsageError(
-                "no-upstream-branch", f"Upstream has {missing}. Name one with --upstream-branch."
-            )
+            raise UsageError("no-upstream-branch", f"Upstream has {missing}. Name one with --upstream-branch.")
         ref = f"refs/heads/{branch}"
         return branch, self.transport.fetch({ref: listing.branches[branch]})[ref]
 

@@ -29,9 +29,7 @@ class Revision(Struct, frozen=True):
         return self.verb in ("Backport", "Cherry-pick")
 
     def __str__(self) -> str:
-        return f"Reactor {self.verb} Revision: {self.sha}" + (
-            f"\n  Reason: {self.reason}" if self.reason else ""
-        )
+        return f"Reactor {self.verb} Revision: {self.sha}" + (f"\n  Reason: {self.reason}" if self.reason else "")
 
 
 def revisions_in(text: str) -> list[Revision]:
@@ -53,6 +51,4 @@ def unsealed_text(commit: Commit) -> str:
 
 
 def is_sealed(commit: Commit) -> bool:
-    return len(commit.parents) == 1 and commit.message == seal(
-        commit.parents[0], commit.tree, unsealed_text(commit)
-    )
+    return len(commit.parents) == 1 and commit.message == seal(commit.parents[0], commit.tree, unsealed_text(commit))

@@ -11,16 +11,7 @@ from reactor.render import text
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
 BUILT_IN = next(path for path in (_PACKAGE / "templates", _PACKAGE.parent / "templates") if path.is_dir())
-_FILTERS = (
-    text.code,
-    text.cell,
-    text.fenced,
-    text.excerpt,
-    text.one_line,
-    text.plural,
-    text.shorten,
-    text.some,
-)
+_FILTERS = (text.code, text.cell, text.fenced, text.excerpt, text.one_line, text.plural, text.shorten, text.some)
 
 
 class Templates:
@@ -66,6 +57,4 @@ class Templates:
 
 def _mistake(name: str, error: Exception) -> UsageError:
     line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
-    return UsageError(
-        "template", f"The template {name}{line} failed: {error}. Correct it in .reactor/templates."
-    )
+    return UsageError("template", f"The template {name}{line} failed: {error}. Correct it in .reactor/templates.")

@@ -14,9 +14,7 @@ _CLOSING = re.compile(
 )
 _URL_OR_REFERENCE = re.compile(r"https?://\S+|(?<![\w/&#])#(\d+)\b")
 _CREDIT = re.compile(r"(?:co-authored-by|signed-off-by):[^<>]{1,300}<[^<>]{0,300}>", re.IGNORECASE)
-_STACKED_TITLE = re.compile(
-    r"(?:[^']{0,100}?)\[Cherry-pick\](?:\[[A-Z]+\])* '(.+)'(?: \(#\d+\))*", re.IGNORECASE
-)
+_STACKED_TITLE = re.compile(r"(?:[^']{0,100}?)\[Cherry-pick\](?:\[[A-Z]+\])* '(.+)'(?: \(#\d+\))*", re.IGNORECASE)
 _CODE_OR_MENTION = re.compile(r"`[^`]*`|(?<![\w`])(@[A-Za-z0-9][\w./-]*)")
 
 

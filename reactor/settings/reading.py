@@ -38,9 +38,7 @@ def saved_text(data: bytes, source: str) -> str:
         return re.sub(r"\r+\n?", "\n", data.decode(encoding))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise UsageError(
-            "settings", f"{source}, line {line}: this is not UTF-8. Save it as UTF-8."
-        ) from error
+        raise UsageError("settings", f"{source}, line {line}: this is not UTF-8. Save it as UTF-8.") from error
 
 
 def parse_settings(data: bytes, source: str) -> Settings:
@@ -66,9 +64,7 @@ def _syntax_error(said: str, text: str, source: str) -> str:
     number = min(int(found[1]), len(lines)) if found else len(lines)
     cause = said.partition(" (at ")[0]
     if odd := re.search("[\u2018\u2019\u201c\u201d\u00a0\u200b\ufeff\x00]", lines[number - 1]):
-        cause += (
-            f"; the line holds the character U+{ord(odd[0]):04X}, so retype it with plain quotes and spaces"
-        )
+        cause += f"; the line holds the character U+{ord(odd[0]):04X}, so retype it with plain quotes and spaces"
     return f"{source}, line {number}: this is not TOML ({cause}): {lines[number - 1].strip()[:80]}"
 
 

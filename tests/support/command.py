@@ -48,9 +48,7 @@ def _child(arguments, environment, folder, logs):
 class Running:
     def __init__(self, arguments, environment, folder):
         self._logs = tempfile.TemporaryDirectory()
-        self._process = _processes.Process(
-            target=_child, args=(arguments, environment, folder, self._logs.name)
-        )
+        self._process = _processes.Process(target=_child, args=(arguments, environment, folder, self._logs.name))
         self._process.start()
 
     def kill(self):

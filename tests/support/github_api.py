@@ -116,8 +116,7 @@ def list_pulls(call):
         and (not qualified or (pull.head == branch and pull.head_repository.startswith(f"{owner}/")))
     ]
     pulls.sort(
-        key=lambda pull: (pull.updated if call.query.get("sort") == "updated" else "", pull.number),
-        reverse=True,
+        key=lambda pull: (pull.updated if call.query.get("sort") == "updated" else "", pull.number), reverse=True
     )
     return [listed_pull(call, pull) for pull in call.page_of(pulls)]
 
@@ -136,12 +135,7 @@ def create_pull(call):
         raise invalid(code="custom", message=f"No commits between {body['base']} and {body['head']}")
     check_sizes(body)
     pull = repo.add_pull(
-        body["title"],
-        body["head"],
-        base=body["base"],
-        body=body["body"],
-        draft=body["draft"],
-        author=call.login,
+        body["title"], body["head"], base=body["base"], body=body["body"], draft=body["draft"], author=call.login
     )
     return whole_pull(call, pull)
 
@@ -178,23 +172,17 @@ def pull_commits(call):
 def pull_files(call):
     pull = find_pull(call)
     rows = (
-        line.split("\t")
-        for line in call.repo.git("diff", "--numstat", pull.fork_point, pull.commits[-1]).splitlines()
+        line.split("\t") for line in call.repo.git("diff", "--numstat", pull.fork_point, pull.commits[-1]).splitlines()
     )
     return call.page_of(
-        [
-            {"filename": path, "additions": int(added), "deletions": int(removed)}
-            for added, removed, path in rows
-        ]
+        [{"filename": path, "additions": int(added), "deletions": int(removed)} for added, removed, path in rows]
     )
 
 
 @route("POST", f"{REPO}/pulls/{{pull_number}}/requested_reviewers", 201)
 def request_reviewers(call):
     pull = find_pull(call)
-    if any(
-        login not in call.repo.permissions or login == pull.author for login in call.body.get("reviewers", ())
-    ):
+    if any(login not in call.repo.permissions or login == pull.author for login in call.body.get("reviewers", ())):
         raise RefusalError(422, "Reviews may only be requested from collaborators.")
     pull.reviewers += call.body.get("reviewers") or call.body["team_reviewers"]
     return listed_pull(call, pull)
@@ -203,11 +191,7 @@ def request_reviewers(call):
 @route("GET", f"{REPO}/commits/{{commit_sha}}/pulls")
 def pulls_with_commit(call):
     sha = call.path["commit_sha"]
-    return [
-        listed_pull(call, pull)
-        for pull in call.repo.pulls.values()
-        if sha in (pull.merge_commit, *pull.commits)
-    ]
+    return [listed_pull(call, pull) for pull in call.repo.pulls.values() if sha in (pull.merge_commit, *pull.commits)]
 
 
 @route("POST", f"{REPO}/statuses/{{sha}}", 201)

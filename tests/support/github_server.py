@@ -176,11 +176,7 @@ class Handler(BaseHTTPRequestHandler):
                 (key, m) for key in ROUTES if key[0] == self.command and (m := PATTERNS[key].fullmatch(path))
             )
             call = Call(
-                github,
-                login,
-                {k: unquote(v) for k, v in found.groupdict().items()},
-                dict(parse_qsl(query)),
-                body,
+                github, login, {k: unquote(v) for k, v in found.groupdict().items()}, dict(parse_qsl(query)), body
             )
             handler, status = ROUTES[key]
             with github.lock:
@@ -191,9 +187,7 @@ class Handler(BaseHTTPRequestHandler):
             openapi.check_request(*key, call.query, body)
             reply = openapi.checked_reply(*key, status, reply)
         if call.has_next_page:
-            headers["Link"] = (
-                f'<{github.url}/api/v3{path}?page={int(call.query.get("page", 1)) + 1}>; rel="next"'
-            )
+            headers["Link"] = f'<{github.url}/api/v3{path}?page={int(call.query.get("page", 1)) + 1}>; rel="next"'
         return status, headers, json.dumps(github.edit_reply(f"{self.command} {path}", reply)).encode()
 
     def git(self, github, url, body):
@@ -211,9 +205,7 @@ class Handler(BaseHTTPRequestHandler):
             "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
         }
-        output = subprocess.run(
-            ["git", "http-backend"], input=body, env=variables, capture_output=True
-        ).stdout
+        output = subprocess.run(["git", "http-backend"], input=body, env=variables, capture_output=True).stdout
         head, _, content = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n") if line)
         return int(headers.pop("Status", "200").split()[0]), headers, content

@@ -57,9 +57,7 @@ class Hosted:
         self.path.mkdir(parents=True)
         self.git("init", "-q", "--bare", "--template=", "--initial-branch=main")
         with (self.path / "config").open("a") as config:
-            config.write(
-                "[http]\nreceivepack = true\n[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n"
-            )
+            config.write("[http]\nreceivepack = true\n[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n")
             config.write("[receive]\nautogc = false\n[user]\nname = GitHub\nemail = noreply@example.org\n")
 
     def git(self, *arguments, **options):
@@ -102,9 +100,7 @@ class Hosted:
                 f"commit refs/heads/{branch}\nauthor {stamp}\ncommitter {stamp}\n".encode(),
                 data(message + "\n"),
             ]
-            stream += [
-                f"{word} {sha}\n".encode() for word, sha in (("from", parent), ("merge", merging)) if sha
-            ]
+            stream += [f"{word} {sha}\n".encode() for word, sha in (("from", parent), ("merge", merging)) if sha]
             parent = None
             for path, value in files.items():
                 mode, content = value if isinstance(value, tuple) else ("100644", value)

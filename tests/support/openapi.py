@@ -15,17 +15,7 @@ from pathlib import Path
 from openapi_schema_validator import OAS30Validator
 
 PATH = Path(__file__).with_name("github_openapi.json")
-PROSE = {
-    "description",
-    "example",
-    "examples",
-    "title",
-    "summary",
-    "externalDocs",
-    "x-github",
-    "headers",
-    "tags",
-}
+PROSE = {"description", "example", "examples", "title", "summary", "externalDocs", "x-github", "headers", "tags"}
 
 
 @cache
@@ -72,9 +62,7 @@ def checked_reply(verb, template, status, value):
 def complete(value, schema):
     schema = resolve(schema)
     if choices := schema.get("oneOf") or schema.get("anyOf"):
-        fitting = (
-            each for each in map(resolve, choices) if set(value or ()) <= set(each.get("properties", ()))
-        )
+        fitting = (each for each in map(resolve, choices) if set(value or ()) <= set(each.get("properties", ())))
         return complete(value, next(fitting, choices[0]))
     if isinstance(value, list):
         return [complete(item, schema["items"]) for item in value]
@@ -83,15 +71,15 @@ def complete(value, schema):
     fields = schema.get("properties", {})
     assert set(value) <= set(fields), f"GitHub has no field {set(value) - set(fields)} here"
     blanks = {
-        name: blank(fields.get(name, {"nullable": True}))
-        for name in schema.get("required", ())
-        if name not in value
+        name: blank(fields.get(name, {"nullable": True})) for name in schema.get("required", ()) if name not in value
     }
     return blanks | {name: complete(item, fields[name]) for name, item in value.items()}
 
 
 def blank(schema):
     schema = resolve(schema)
+    if "allOf" in schema:  # In OpenAPI 3.0, `nullable` beside it does not make null valid.
+        return blank(schema["allOf"][0])
     if schema.get("nullable"):
         return None
     if "enum" in schema:

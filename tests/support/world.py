@@ -3,7 +3,10 @@
 import json
 import os
 import shlex
+import shutil
 import sys
+
+import pytest
 
 from tests.support.command import Running
 from tests.support.github_server import GitHub
@@ -24,6 +27,14 @@ def check(run, name="unit", **more):
     return "[[tests.checks]]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in fields.items())
 
 
+def program(*names):
+    """The first of these on PATH. Without one the test is skipped, but in CI it fails."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]}")
+    return found
+
+
 class World:
     def __init__(self, folder, files):
         self.folder = folder
@@ -34,11 +45,7 @@ class World:
         self.root = self.upstream.commit(files, "Start")
         self.upstream.git("push", "-q", self.fork.path, "main")
         self.clone = self.new_clone("clone")
-        self.environment = {
-            **os.environ,
-            **self.github.environment(),
-            "REACTOR_CACHE_DIR": str(folder / "cache"),
-        }
+        self.environment = {**os.environ, **self.github.environment(), "REACTOR_CACHE_DIR": str(folder / "cache")}
 
     def new_clone(self, name, *options):
         url = f"{self.github.url}/{FORK}.git"
@@ -54,9 +61,7 @@ class World:
         (self.clone / ".reactor/config.toml").write_text("\n".join(parts) + "\n")
 
     def start(self, command, folder=None, **variables):
-        environment = {
-            name: value for name, value in {**self.environment, **variables}.items() if value is not None
-        }
+        environment = {name: value for name, value in {**self.environment, **variables}.items() if value is not None}
         return Running(shlex.split(command), environment, folder or self.clone)
 
     def run(self, command, expect=0, folder=None, **variables):
@@ -96,6 +101,33 @@ class World:
 
     def replies(self):
         return [comment["body"] for comment in self.fork.comments if comment["author"] == "bot"]
+
+    def clean_pull(self, title="A fix", body="", **fields):
+        return self.upstream.land({"a.txt": lines(l5="fixed")}, title, body, **fields)
+
+    def new_files(self, count):
+        """So many upstream PRs that each add a file of their own."""
+        first = self.upstream.next_number()
+        return [self.upstream.land({f"f{n}.txt": f"{n}\n"}, f"Add f{n}") for n in range(first, first + count)]
+
+    def merge_ready(self, method="squash", keep="messages"):
+        ready = [pull for pull in self.fork.open_pulls() if not pull.draft]
+        return [self.fork.merge(pull, method, keep) for pull in ready]
+
+    def revert(self, repository, commit, message=None):
+        paths = repository.git("diff", "--name-only", f"{commit}^", commit).split()
+        before = repository.paths(f"{commit}^")
+        files = {path: repository.read(f"{commit}^", path) if path in before else None for path in paths}
+        subject = repository.message(commit).partition("\n")[0]
+        return repository.commit(files, message or f'Revert "{subject}"\n\nThis reverts commit {commit}.')
+
+    def cherry_picked_tree(self, commit):
+        """What git itself makes of the pick."""
+        plain = self.folder / "plain"
+        git(self.folder, "clone", "-q", "--template=", self.fork.path, plain)
+        git(plain, "fetch", "-q", self.upstream.path, "main")
+        git(plain, "cherry-pick", commit)
+        return git(plain, "rev-parse", "HEAD^{tree}")
 
     def conflicting_pull(self, path="a.txt"):
         self.fork.commit({path: lines(l5="the fork's own")}, "Tune the fork")

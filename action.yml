@@ -1,0 +1,107 @@
+name: Reactor
+description: Backport upstream changes into this fork, on a schedule or by slash command.
+branding:
+  icon: git-pull-request
+  color: blue
+
+inputs:
+  token:
+    description: A token that may write contents, pull requests, issues and commit statuses.
+    default: ${{ github.token }}
+  app-id:
+    description: A GitHub App to act as, in place of the token.
+  app-private-key:
+    description: That App's key.
+  upstream-token:
+    description: A token for upstream, where it lives on another GitHub server.
+  upstream:
+    description: OWNER/NAME or a git URL, if not that of the settings.
+  upstream-branch:
+    description: The branch that changes come from, if not that of the settings.
+  target:
+    description: Branches of the fork, with spaces or commas between them, if not those of the settings.
+  config:
+    description: The settings file, if not .reactor/config.toml.
+  repo:
+    description: The fork's clone. If there is none at this path, Reactor makes its own.
+    default: .
+  run-tests:
+    description: >-
+      Run the gate and resolver.command in this job. They then run upstream's code on a machine that holds
+      the write token, so prefer the reusable workflow.
+    default: "false"
+  dry-run:
+    description: Work the result out, and write nothing.
+    default: "false"
+  python:
+    description: The Python to run on, 3.11 or later.
+    default: python3
+  wheels:
+    description: A folder with the wheels of action/requirements.txt, for a runner without a package index.
+  phase:
+    description: For a workflow of several jobs, one of plan, resolve, test and publish.
+    default: all
+  work:
+    description: The folder that the phases share.
+    default: reactor-work
+  job:
+    description: For the test phase, a number from the plan's matrix.
+  plan-digest:
+    description: For the later phases, the plan phase's output of that name.
+  resolutions-digest:
+    description: For the test and publish phases, the resolve phase's output of that name.
+
+outputs:
+  pull-requests:
+    description: The numbers of the backport PRs, as a JSON list.
+    value: ${{ steps.run.outputs.pull-requests }}
+  results:
+    description: For each result its target, outcome, branch and pull_request, as a JSON list.
+    value: ${{ steps.run.outputs.results }}
+  plan-digest:
+    description: From the plan phase, the digest of its plan.
+    value: ${{ steps.run.outputs.plan-digest }}
+  resolve:
+    description: From the plan phase, whether the resolve phase has work.
+    value: ${{ steps.run.outputs.resolve }}
+  matrix:
+    description: From the plan phase, the jobs to test, as a JSON list.
+    value: ${{ steps.run.outputs.matrix }}
+  publish:
+    description: From the plan phase, whether the publish phase has work.
+    value: ${{ steps.run.outputs.publish }}
+  resolutions-digest:
+    description: From the resolve phase, the digest of its resolutions.
+    value: ${{ steps.run.outputs.resolutions-digest }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install Reactor
+      shell: bash
+      env:
+        PYTHON: ${{ inputs.python }}
+        WHEELS: ${{ inputs.wheels }}
+      run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/reactor-python"
+
+    - name: Run Reactor
+      id: run
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        REACTOR_APP_ID: ${{ inputs.app-id }}
+        REACTOR_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}
+        REACTOR_UPSTREAM_TOKEN: ${{ inputs.upstream-token }}
+        INPUT_UPSTREAM: ${{ inputs.upstream }}
+        INPUT_UPSTREAM_BRANCH: ${{ inputs.upstream-branch }}
+        INPUT_TARGET: ${{ inputs.target }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_REPO: ${{ inputs.repo }}
+        INPUT_RUN_TESTS: ${{ inputs.run-tests }}
+        INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        INPUT_PHASE: ${{ inputs.phase }}
+        INPUT_WORK: ${{ inputs.work }}
+        INPUT_JOB: ${{ inputs.job }}
+        INPUT_PLAN_DIGEST: ${{ inputs.plan-digest }}
+        INPUT_RESOLUTIONS_DIGEST: ${{ inputs.resolutions-digest }}
+      run: bash "$GITHUB_ACTION_PATH/action/run.sh" "$RUNNER_TEMP/reactor-python/bin/python"

@@ -1,0 +1,119 @@
+"""Finding what a PR landed as, and whether the target needs it."""
+
+import pytest
+
+from tests.support.world import lines
+
+THREE = [({"one.txt": "1\n"}, "First"), ({"one.txt": "1\n2\n"}, "Second"), ({"three.txt": "3\n"}, "Third")]
+
+
+def shas(result):
+    return [pick["sha"] for pick in result["picks"]]
+
+
+@pytest.mark.parametrize("method", ["squash", "merge"])
+def test_a_squash_or_a_merge_commit_is_one_pick(world, method):
+    world.upstream.land({"b.txt": "not part of it\n"})
+    pull = world.upstream.land_series(THREE, method)
+
+    result = world.backport(pull)
+
+    assert shas(result) == [pull.merge_commit]
+    assert world.fork.git("diff", "--name-only", "main", result["branch"]).split() == ["one.txt", "three.txt"]
+    assert len(world.github.calls) <= 6
+
+
+@pytest.mark.parametrize("count", [3, 31, 101])
+def test_a_rebase_merge_is_all_of_its_commits_oldest_first(world, count):
+    world.upstream.land({"b.txt": "not part of it\n"})
+    pull = world.upstream.land_series([({f"f{n}": f"{n}\n"}, f"Step {n}") for n in range(count)], "rebase")
+
+    result = world.backport(pull)
+
+    assert shas(result) == pull.commits
+    assert world.fork.git("rev-list", "--count", f"main..{result['branch']}") == str(count)
+    assert count > 3 or len(world.github.calls) <= 6
+
+
+def test_a_squash_that_took_the_last_commits_subject_is_still_one_pick(world):
+    world.upstream.commit({"b.txt": "not part of it\n"}, "Second")
+    pull = world.upstream.land_series(THREE, "squash")
+    pull.merge_commit = world.upstream.git("commit-tree", "-p", "main^", "-m", "Third", "main^{tree}")
+    world.upstream.git("update-ref", "refs/heads/main", pull.merge_commit)
+
+    assert shas(world.backport(pull)) == [pull.merge_commit]
+
+
+def test_a_range_that_does_not_match_the_prs_change_stops(world):
+    pull = world.upstream.land_series(THREE, "rebase")
+    world.github.edit_reply = lambda request, reply: (
+        [*reply, {"filename": "lost.txt"}] if request.endswith("/files") else reply
+    )
+
+    assert world.run(f"backport --pr {pull.number} --json", expect=1).json["error"]["code"] == "pr-unsure"
+    assert world.fork.branches() == ["main"]
+
+
+def test_the_merged_event_stands_in_for_an_absent_merge_commit_sha(world):
+    pull = world.clean_pull()
+    world.github.edit_reply = lambda request, reply: (
+        {key: reply[key] for key in reply if key != "merge_commit_sha"} if request.endswith("/pulls/1") else reply
+    )
+
+    assert shas(world.backport(pull)) == [pull.merge_commit]
+
+
+@pytest.mark.parametrize(
+    ("number", "said"), [(2, "still open"), (3, "closed without"), (4, "an issue"), (9, "not found")]
+)
+def test_what_is_no_merged_pr_is_refused_before_anything_changes(world, number, said):
+    world.clean_pull()
+    world.upstream.add_pull("Open", "topic")
+    world.upstream.add_pull("Closed", "topic", state="closed")
+    world.upstream.issues.add(4)
+
+    assert said in world.run(f"backport --pr 1,{number}", expect=2).err
+    assert (world.fork.branches(), world.github.writes()) == (["main"], [])
+
+
+@pytest.mark.parametrize("option", ["--depth=1", "--filter=blob:none"])
+def test_a_shallow_or_blobless_clone_gives_the_same_tree(world, option):
+    world.fork.commits([({"a.txt": lines(l20="the fork's")}, "Tune"), ({"b.txt": "more\n"}, "More")])
+    clone = world.new_clone("thin", option, "--no-checkout")
+    pull = world.clean_pull()
+    world.fork.commit({".reactor/config.toml": '[[tests.checks]]\nname = "c"\nrun = "grep -q core lib/core.txt"\n'})
+
+    result = world.backport(pull, folder=clone)
+
+    assert (result["tree"], result["tests"]["verdict"]) == (world.cherry_picked_tree(pull.merge_commit), "passed")
+
+
+def test_a_change_that_is_there_is_present(world):
+    pull = world.clean_pull()
+    world.fork.commit({"a.txt": lines(l5="fixed", l20="and more")})
+
+    result = world.backport(pull)
+
+    assert (result["outcome"], result["pull_request"], world.github.writes()) == ("present", None, [])
+
+
+def test_a_pick_that_the_fork_reverted_can_be_picked_again(world):
+    pull = world.clean_pull()
+    world.backport(pull)
+    (merged,) = world.merge_ready()
+    assert world.backport(pull)["outcome"] == "present"
+    world.revert(world.fork, merged)
+
+    assert world.backport(pull)["pull_request"]["created"]
+    assert world.fork.read(world.fork.only_pull().head, "a.txt") == lines(l5="fixed")
+
+
+def test_a_pr_that_upstream_reverted_is_a_draft_that_names_the_revert(world):
+    pull = world.clean_pull()
+    world.revert(world.upstream, pull.merge_commit, 'Revert "A fix (#1)" (#2)')
+
+    result = world.backport(pull)
+
+    assert result["pull_request"]["draft"]
+    assert "reverted #1 later, in #2" in result["warnings"][0]
+    assert "in #2" in world.fork.only_pull().body
