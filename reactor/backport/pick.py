@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.backport.job import Job
-from reactor.conflicts.automatic import resolve_automatically
+from reactor.conflicts.automatic import resolve_automatically, size_complaint
 from reactor.conflicts.origins import builds_on
 from reactor.conflicts.resolution import Outside, Resolution, Settlement
 from reactor.errors import ReactorError
@@ -171,7 +171,7 @@ class _Run:
             raw=raw,
             conflicts=left.conflicts,
             resolutions=own + settlement.resolutions,
-            complaint=settlement.complaint,
+            complaint=settlement.complaint or (size_complaint(repo, left) if uses_rules else None),
         )
 
     def _refuse_lfs(self, pick: Pick, merge: Merge) -> None:

@@ -73,7 +73,10 @@ def draft_job(workspace: Workspace, ledger: Ledger, changes: Sequence[Change], o
         size = len(commit.message.encode())
         limits.refuse_above(limits.MESSAGE_BYTES, size, f"The message of {commit.name} in bytes", "Pick it by hand.")
         if entry.state == "landed" and evidence and evidence.commit and not options.force:
-            if _was_undone_in_silence(workspace, ledger, entry):
+            # A title is too little to call a change present that git cannot find there.
+            if evidence.kind == "title" and workspace.picker(ledger.tip).apply(ledger.tree, commit).conflicts:
+                warnings.append(f"By its title, {evidence.commit[:12]} picked {commit.name} already. Check that first.")
+            elif _was_undone_in_silence(workspace, ledger, entry):
                 warnings.append(f"{commit.name} landed in {evidence.commit[:12]}, but its change is gone again.")
             else:
                 present[commit.sha] = f"it landed in {evidence.commit[:12]} (evidence: {evidence.kind})"

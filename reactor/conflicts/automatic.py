@@ -12,13 +12,20 @@ from reactor.git.merge import BOTH_CHANGED
 from reactor.git.repo import Repo
 from reactor.git.runner import decode, encode
 from reactor.model import Blob, Conflict, Merge
+from reactor.render.text import some
 
 
 def resolve_automatically(repo: Repo, merge: Merge) -> tuple[Resolution, ...]:
     return tuple(filter(None, (resolve_file(repo, conflict) for conflict in merge.conflicts)))
 
 
-def too_large(repo: Repo, conflict: Conflict) -> bool:
+def size_complaint(repo: Repo, merge: Merge) -> str | None:
+    paths = [conflict.path for conflict in merge.conflicts if _too_large(repo, conflict)]
+    limit = f"{limits.CONFLICTED_FILE_BYTES // limits.MIB} MiB"
+    return f"No resolution was tried for {some(paths)}: the limit for a conflicted file is {limit}." if paths else None
+
+
+def _too_large(repo: Repo, conflict: Conflict) -> bool:
     blobs = filter(None, (conflict.base, conflict.ours, conflict.theirs))
     return any(repo.size(blob) > limits.CONFLICTED_FILE_BYTES for blob in blobs)
 
@@ -27,7 +34,7 @@ def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
     base, ours, theirs = conflict.base, conflict.ours, conflict.theirs
     if not (base and ours and theirs and base.is_regular and ours.is_regular and theirs.is_regular):
         return None
-    if conflict.kind != BOTH_CHANGED or too_large(repo, conflict):
+    if conflict.kind != BOTH_CHANGED or _too_large(repo, conflict):
         return None
     texts = Texts(*(_lines(repo, blob) for blob in (base, ours, theirs)))
 

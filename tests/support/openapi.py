@@ -60,7 +60,7 @@ def checked_reply(verb, template, status, value):
 
 
 def complete(value, schema):
-    schema = resolve(schema)
+    schema = resolve(schema.get("allOf", [schema])[0])
     if choices := schema.get("oneOf") or schema.get("anyOf"):
         fitting = (each for each in map(resolve, choices) if set(value or ()) <= set(each.get("properties", ())))
         return complete(value, next(fitting, choices[0]))
@@ -78,14 +78,15 @@ def complete(value, schema):
 
 def blank(schema):
     schema = resolve(schema)
-    if "allOf" in schema:  # In OpenAPI 3.0, `nullable` beside it does not make null valid.
-        return blank(schema["allOf"][0])
+    # In OpenAPI 3.0, `nullable` beside one of these does not make null valid.
+    if "allOf" in schema:
+        return {name: value for part in schema["allOf"] for name, value in blank(part).items()}
+    if choices := schema.get("oneOf") or schema.get("anyOf"):
+        return blank(choices[0])
     if schema.get("nullable"):
         return None
     if "enum" in schema:
         return schema["enum"][0]
-    if choices := schema.get("oneOf") or schema.get("anyOf"):
-        return blank(choices[0])
     plain = {"string": "", "integer": 0, "number": 0, "boolean": False, "array": []}
     return plain[schema["type"]] if schema.get("type") in plain else complete({}, schema)
 

@@ -1,0 +1,75 @@
+"""Where the checks run: away from credentials, under limits, in a worktree that stays warm."""
+
+import fcntl
+import os
+from pathlib import Path
+
+from reactor import limits
+from tests.support.github_server import TOKEN
+from tests.support.world import check
+
+
+def test_no_token_helper_or_secret_reaches_a_check(world):
+    world.git("config", "credential.helper", "store")
+    world.git("config", "http.https://example.org/.extraheader", "AUTHORIZATION: persisted")
+    world.settings('tests.pass_env = ["WANTED", "GITHUB_*"]', check(f"(env; git config -l) > {world.folder}/seen"))
+
+    world.backport(world.clean_pull(), DEPLOY_KEY="a-secret", ACTIONS_RUNTIME_TOKEN="a-secret", WANTED="yes")
+
+    seen = (world.folder / "seen").read_text()
+    assert "WANTED=yes" in seen and "core.bare=false" in seen
+    assert [
+        word for word in (TOKEN, "a-secret", "persisted", "credential.helper", os.environ["HOME"]) if word in seen
+    ] == []
+
+
+def test_a_time_out_ends_the_whole_process_group(world):
+    holder = (
+        f"PYTHON -c \"import fcntl, time; f = open('{world.folder}/lock', 'w'); fcntl.flock(f, 2); time.sleep(999)\""
+    )
+    world.settings(check(f"if grep -q fixed a.txt; then {holder} & wait; fi", timeout=2))
+
+    assert "timed out" in world.backport(world.clean_pull(), expect=4)["tests"]["checks"][0]["reason"]
+    with (world.folder / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Free only once the child is gone.
+
+
+def test_a_log_is_capped_and_keeps_its_end(world):
+    world.settings(check(f"head -c {limits.LOG_BYTES * 2} /dev/zero; echo the end"))
+
+    log = Path(world.backport(world.clean_pull())["tests"]["checks"][0]["log"])
+
+    assert log.stat().st_size < limits.LOG_BYTES + 100
+    assert log.read_bytes().endswith(b"the end\n")
+
+
+def test_the_worktree_keeps_build_folders_and_rewrites_only_what_changed(world):
+    newer = "find . -name '*.txt' -newer build/stamp"
+    world.settings(check(f"mkdir -p build; {newer} > {world.folder}/rewritten; touch build/stamp; sleep 0.05"))
+
+    world.backport(world.clean_pull())
+
+    assert (world.folder / "rewritten").read_text() == "./a.txt\n"
+
+
+def test_the_worktree_mends_itself_after_a_kill(world):
+    os.mkfifo(signal := world.folder / "started")
+    pull = world.clean_pull()
+    world.settings(check(f"rm b.txt; touch stray .git/index.lock; echo junk > .git/index; echo > {signal}; sleep 999"))
+    running = world.start("backport --pr 1")
+    signal.read_text()
+    running.kill()
+    running.wait()
+    world.settings(check("test -e b.txt && ! test -e stray"))
+
+    assert world.backport(pull)["tests"]["verdict"] == "passed"
+
+
+def test_two_runs_never_share_the_worktree(world):
+    busy = world.folder / "busy"
+    world.new_files(3)
+    world.settings(check(f"mkdir {busy} && sleep 0.1 && rmdir {busy}"))
+
+    runs = [world.start(f"backport --pr {number} --json") for number in (1, 2, 3)]
+
+    assert [running.wait().result["tests"]["verdict"] for running in runs] == ["passed"] * 3

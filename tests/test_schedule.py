@@ -1,0 +1,127 @@
+"""Schedules and dispatches: the queue, its limits, and its upkeep."""
+
+import pytest
+
+from tests.support.suite import endings, with_suite
+from tests.support.world import lines
+
+
+def opened(world):
+    return {pull.head.removeprefix("reactor/main/"): pull.draft for pull in world.fork.open_pulls()}
+
+
+@pytest.mark.parametrize("name", ["schedule", "repository_dispatch", "workflow_dispatch"])
+def test_each_trigger_takes_all_that_upstream_has_merged(world, name):
+    world.new_files(2)
+    outputs, summary = world.folder / "outputs", world.folder / "summary"
+
+    world.event(name, GITHUB_OUTPUT=str(outputs), GITHUB_STEP_SUMMARY=str(summary))
+
+    assert opened(world) == {"pr-1": False, "pr-2": False}
+    assert "pull-requests=[501, 502]\n" in outputs.read_text() and "/pull/502" in summary.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "payload"),
+    [
+        ("repository_dispatch", {"client_payload": {"pr": 2}}),
+        ("workflow_dispatch", {"inputs": {"pr": "#2", "target": ""}}),
+    ],
+)
+def test_a_dispatch_may_name_prs(world, name, payload):
+    world.new_files(2)
+
+    world.event(name, payload)
+
+    assert list(opened(world)) == ["pr-2"]
+
+
+def test_watch_selects_by_age_path_and_title(world):
+    old = world.upstream.land({"lib/1": "x\n"}, "Fix, too old")
+    for path, title in (("lib/2", "FIX wanted"), ("lib/3", "A feature"), ("4", "Fix elsewhere")):
+        world.upstream.land({path: "x\n"}, title)
+    world.settings(f'[watch]\nsince = "{old.merge_commit}"\npaths = ["lib/**"]\ntitle = "(?i)fix"')
+
+    world.event("schedule")
+
+    assert list(opened(world)) == ["pr-2"]
+
+
+def test_a_rebase_merged_pr_is_one_backport(world):
+    world.upstream.land_series([({"one": "1\n"}, "First"), ({"two": "2\n"}, "Second")], "rebase")
+
+    assert len(world.event("schedule").result["picks"]) == 2
+
+
+def test_drafts_are_counted_apart_and_a_quiet_run_is_cheap(world):
+    world.settings("[watch]\nmax_open = 2\nmax_drafts = 1")
+    world.conflicting_pull("a.txt")
+    world.conflicting_pull("b.txt")
+    world.new_files(3)
+
+    world.event("schedule")
+    assert opened(world) == {"pr-1": True, "pr-3": False, "pr-4": False}
+    world.github.calls.clear()
+    assert world.event("schedule").json["results"] == []
+    assert len(world.github.calls) <= 3 and world.github.writes() == []
+
+    world.merge_ready()
+    world.event("schedule")
+    assert opened(world) == {"pr-1": True, "pr-5": False}
+    assert world.fork.branches() == ["main", "reactor/main/pr-1", "reactor/main/pr-5"]
+
+
+def test_red_picks_neither_pass_the_limit_nor_jam_the_queue(make_world):
+    world = with_suite(make_world, "[watch]\nmax_open = 1\nmax_drafts = 1", good="pass")
+    world.upstream.land(endings(one="fail"))
+    world.upstream.land(endings(two="fail"))
+    world.new_files(1)
+
+    world.event("schedule")
+
+    assert opened(world) == {"pr-1": True, "pr-3": False}
+
+
+def test_a_pick_waits_for_its_prerequisites_open_pr(world):
+    world.clean_pull()
+    world.upstream.land({"a.txt": lines(l5="fixed again")})
+
+    for expected in ("pr-1", "pr-2"):
+        world.event("schedule")
+        assert opened(world) == {expected: False}
+        world.merge_ready()
+
+
+def test_when_the_target_moves_drafts_are_picked_again_and_arrived_prs_closed(world):
+    world.conflicting_pull()
+    world.new_files(1)
+    world.event("schedule")
+    assert opened(world) == {"pr-1": True, "pr-2": False}
+    world.fork.commit({"a.txt": lines(), "f2.txt": "2\n"})
+
+    world.event("schedule")
+
+    assert opened(world) == {"pr-1": False}
+    assert "has this change by now" in world.replies()[0]
+
+
+def test_a_watch_of_bundles_opens_one_at_a_time(world):
+    world.settings("[watch]\nbundle = true\nbundle_size = 2")
+    world.new_files(3)
+
+    assert len(world.event("schedule").result["picks"]) == 2
+    assert world.event("schedule").json["results"] == []
+    world.merge_ready()
+    assert [pick["pr"] for pick in world.event("schedule").result["picks"]] == [3]
+
+
+def test_a_dry_run_writes_nothing(world):
+    world.new_files(1)
+
+    assert world.event("schedule", command="event --json --dry-run").result["outcome"] == "clean"
+    assert (world.fork.branches(), world.github.writes()) == (["main"], [])
+
+
+def test_an_event_that_is_not_handled_is_a_bad_call(world):
+    assert "does not handle" in world.event("pull_request_target", expect=2).err
+    assert "GITHUB_EVENT_NAME" in world.run("event", expect=2).err
