@@ -19,11 +19,12 @@ config.substitutions.append(("%opt", root + "/build/opt"))
 """
 FILES = {
     "python/triton/__init__.py": "__version__ = '9.9.9'\n\n\ndef warp():\n    return 32\n",
-    "python/test/unit/language/test_frontend.py": "import triton\n\n\ndef test_warp():\n    assert triton.warp() == 32\n",
+    "python/test/unit/language/test_frontend.py": "import triton\n\ndef test_warp():\n    assert triton.warp() == 32\n",
     "lib/opt.c": '#include <stdio.h>\nint main(void) { puts("folded"); return 0; }\n',
     "test/fold.test": "RUN: %opt | grep folded\n",
     "test/site.in": LIT_CONFIG,
-    "Makefile": "build/opt: lib/opt.c\n\tmkdir -p build/test\n\tcc -o $@ $<\n\tcp test/site.in build/test/lit.site.cfg.py\n",
+    "Makefile": "build/opt: lib/opt.c\n\tmkdir -p build/test\n\tcc -o $@ $<\n"
+    "\tcp test/site.in build/test/lit.site.cfg.py\n",
 }
 NEW_TEST = "python/test/unit/test_new.py"
 

@@ -86,7 +86,7 @@ def comment(each):
 def own_user(call):
     if call.login.endswith("[bot]"):
         raise RefusalError(403, "Resource not accessible by integration")
-    return {**user(call.login), "user_view_type": "public"}
+    return {**user(call.login), "user_view_type": "private", "two_factor_authentication": True}
 
 
 @route("GET", REPO)
