@@ -4,14 +4,13 @@ import csv
 import random
 import re
 import statistics
-import subprocess
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import scratch
+from benchmarks.scratch import plain_git
 from reactor.backport.request import Options, Request
 from reactor.backport.result import Result
 from reactor.backport.road import backport
@@ -27,18 +26,6 @@ def dry_run(fork: Path, upstream: Path, onto: str, commit: str, settings: Settin
     workspace = Workspace(Place(str(fork), upstream=str(upstream)), lambda _: None, settings)
     (result,) = backport(workspace, Request(commits=(commit,), options=options))
     return result
-
-
-def plain_git(fork: Path, onto: str, commits: Sequence[str]) -> str | None:
-    """The tree that git alone gives, in its default config; None for a conflict."""
-    tree = str(git(fork, "rev-parse", f"{onto}^{{tree}}"))
-    for commit in commits:
-        ours = git(fork, "commit-tree", "-p", f"{commit}^", "-m", "scratch", tree)
-        merged = subprocess.run(["git", "merge-tree", "--write-tree", ours, commit], cwd=fork, capture_output=True)
-        if merged.returncode:
-            return None
-        tree = merged.stdout.decode().strip()
-    return tree
 
 
 def quotes_rightly(fork: Path, commit: str, upstream: str) -> bool:

@@ -27,6 +27,7 @@ def plan(workspace: Workspace, request: Request) -> list[Job]:
     targets = fetched_targets(workspace, request.targets)
     if request.next_commits:
         return [_catch_up(workspace, ledger, request) for ledger in full_ledger(workspace, targets)]
+    workspace.templates.load()  # While upstream answers.
     changes = requested_changes(workspace, request.prs, request.commits)
     commits = [commit for change in changes for commit in change.commits]
     jobs = []
@@ -40,6 +41,7 @@ def plan(workspace: Workspace, request: Request) -> list[Job]:
 
 
 def fetched_targets(workspace: Workspace, chosen: Sequence[str]) -> list[str]:
+    workspace.upstream.ask_ahead()
     targets = workspace.targets(chosen)
     workspace.progress(f"Fetching {', '.join(targets)} and {workspace.upstream.name}")
     for target in targets:

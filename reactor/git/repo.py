@@ -181,7 +181,8 @@ class Repo:
 
     def scratch_commit(self, tree: str, parent: str | None = None) -> str:
         """A throw-away commit. The same tree and parent always give the same id."""
-        who = "Reactor <> 1 +0000"
+        # Dated far ahead: git visits newer commits first, and would walk all history before it found the parent.
+        who = "Reactor <> 4000000000 +0000"
         parent_line = f"parent {parent}\n" if parent else ""
         text = f"tree {tree}\n{parent_line}author {who}\ncommitter {who}\n\nscratch\n"
         return self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode())

@@ -36,10 +36,19 @@ class Transport:
         self._repo = repo
         self._address = address
         self._label = label
+        self._list = ("ls-remote", "--symref", "--", address, "HEAD", "refs/heads/*")
+        self._asked: Any = None
         self._namespace = f"refs/reactor/{digest(address)[:8]}"
 
+    def ask_ahead(self) -> None:
+        """Starts the next listing now, so that other work can go on during its round trips."""
+        self._asked = self._asked or self._repo.git.start(*self._list)
+
     def listing(self) -> Listing:
-        lines = self._run("list", "ls-remote", "--symref", "--", self._address, "HEAD", "refs/heads/*")
+        asked, self._asked = self._asked, None
+        lines = decode(asked.proc.communicate()[0]) if asked else ""
+        if not asked or asked.proc.returncode:
+            lines = self._run("list", *self._list)
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", lines, re.MULTILINE)
         heads = re.findall(r"^([0-9a-f]{40})\trefs/heads/(.+)$", lines, re.MULTILINE)
         return Listing(default[1] if default else None, {name: sha for sha, name in heads})

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from reactor import __version__
 from reactor.errors import ReactorError, UsageError
+from reactor.github import courier
+from reactor.github.wire import Answer, NoAnswerError, UnusableAnswerError
 
-# Later versions drop `merge_commit_sha`.
-API_VERSION = "2022-11-28"
 _PAUSES = (0.25, 0.5, 2.0)
 _LONGEST_WAIT = 180
 # GitHub allows 80 writes of content a minute.
@@ -47,7 +46,6 @@ class Client:
             raise UsageError("api-url", f"{api_url!r} is no http(s) address. Correct GITHUB_API_URL.")
         self._api_url = api_url
         self._token = token
-        self._connection: tuple[str, Any] | None = None
         self._writes: deque[float] = deque(maxlen=_WRITES_PER_MINUTE)
 
     def request(self, verb: str, path: str, body: Any = None, *, look: Callable[[], Any] | None = None) -> Any:
@@ -112,31 +110,13 @@ class Client:
         except ValueError:
             raise _PassingFaultError("the answer was a page, not JSON (is GITHUB_API_URL right?)") from None
 
-    def _exchange(self, verb: str, path: str, query: dict[str, Any], body: Any) -> tuple[int, dict[str, str], str]:
-        from github import Auth, Github
-        from requests import RequestException
-
-        token = self._token()
-        if not self._connection or self._connection[0] != token:
-            # PyGithub's own retries repeat a POST blindly, and its pauses cost a second for each write.
-            library = Github(
-                auth=Auth.Token(token),
-                base_url=self._api_url,
-                api_version=API_VERSION,
-                user_agent=f"reactor/{__version__}",
-                timeout=30,
-                retry=None,
-                seconds_between_requests=None,
-                seconds_between_writes=None,
-            )
-            self._connection = token, library.requester
+    def _exchange(self, verb: str, path: str, query: dict[str, Any], body: Any) -> Answer:
         try:
-            status, headers, text = self._connection[1].requestJson(verb, path, query, input=body)
-        except RequestException as error:
-            raise _PassingFaultError(f"no answer from {self._api_url} ({type(error).__name__})") from error
-        except (RuntimeError, AssertionError) as error:
+            return courier.exchange(self._api_url, self._token(), verb, path, query, body)
+        except NoAnswerError as error:
+            raise _PassingFaultError(f"no answer from {self._api_url} ({error})") from error
+        except UnusableAnswerError as error:
             raise GitHubError("github", f"{verb} {path} failed: {error}. Check GITHUB_API_URL.") from error
-        return status, headers, text
 
     def _pace(self) -> None:
         if len(self._writes) == _WRITES_PER_MINUTE:

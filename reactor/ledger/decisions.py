@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
@@ -50,6 +50,12 @@ def read_decision(repo: Repo, path: str, blob: Blob) -> Decision:
         return msgspec.convert(document, Decision)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         raise UsageError("decision-file", f"{path} is damaged: {error}. Correct or delete it.") from error
+
+
+def has_had_decisions(repo: Repo, tip: str, claims: Mapping[str, Sequence[Claim]]) -> bool:
+    """Spares a walk through history: a deleted file matters only where a commit's text says what it said."""
+    deciders = (sha for sha, made in claims.items() if any(claim.state in ("deferred", "wont-port") for claim in made))
+    return any(repo.read(f"{sha}:{FOLDER}") is not None for sha in (tip, *deciders))
 
 
 def decision_claims(repo: Repo, tip: str, own: list[str], upstream: UpstreamIndex) -> Iterator[tuple[str, Claim]]:

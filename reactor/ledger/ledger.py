@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from reactor.errors import UsageError
 from reactor.ledger.claims import Claim, UpstreamIndex, claims_in, revision_claims
-from reactor.ledger.decisions import decision_claims
+from reactor.ledger.decisions import decision_claims, has_had_decisions
 from reactor.ledger.entry import Entry, Evidence, Standing
 from reactor.ledger.patches import same_patches
 from reactor.ledger.replay import Replay
@@ -28,10 +29,13 @@ class Ledger:
         self.tip = workspace.fork.tip(target)
         self.upstream_tip = workspace.upstream.tip
         self._start = self._configured_base() or self.tip
-        #: Upstream's first-parent commits since the merge base, oldest first.
-        self.gap = repo.log("--first-parent", "--reverse", self.upstream_tip, f"^{self._start}")
         #: Selects the commits that the target has and upstream does not.
         self.own = [self.tip, f"^{self.upstream_tip}"]
+        with ThreadPoolExecutor(1) as beside:
+            history = beside.submit(repo.log, "--topo-order", "--reverse", *self.own)
+            #: Upstream's first-parent commits since the merge base, oldest first.
+            self.gap = repo.log("--first-parent", "--reverse", self.upstream_tip, f"^{self._start}")
+        self._history = history.result()
         self._index = UpstreamIndex([*self.gap, *(about or ())])
 
     @cached_property
@@ -88,10 +92,6 @@ class Ledger:
         """What each of the fork's own commits says in its message."""
         return {commit.sha: claims_in(commit.subject, commit.message, self._index) for commit in self._history}
 
-    @cached_property
-    def _history(self) -> list[Commit]:
-        return self._repo.log("--topo-order", "--reverse", *self.own)
-
     def _configured_base(self) -> str | None:
         base = self._workspace.settings.base
         return self._workspace.upstream.commit(base).sha if base else None
@@ -112,8 +112,9 @@ class Ledger:
                 replay.add(commit, claims[commit.sha], merged_in.get(commit.sha, {}))
             return replay
 
-        for writer, claim in decision_claims(self._repo, self.tip, self.own, self._index):
-            claims.get(writer, []).append(claim)
+        if has_had_decisions(self._repo, self.tip, claims):
+            for writer, claim in decision_claims(self._repo, self.tip, self.own, self._index):
+                claims.get(writer, []).append(claim)
         replay = play()
         # What was backed out may have been picked again, without a word.
         unexplained += [c for c in wanted if replay.standings.get(c.sha, Standing()).state == "reverted"]

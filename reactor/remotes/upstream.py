@@ -23,6 +23,10 @@ class Upstream:
         self._repo = repo
         self._chosen_branch = check_branch_name(branch) if branch is not None else None
 
+    def ask_ahead(self) -> None:
+        if "_branch_and_tip" not in self.__dict__:
+            self.transport.ask_ahead()
+
     @cached_property
     def _branch_and_tip(self) -> tuple[str, str]:
         listing = self.transport.listing()

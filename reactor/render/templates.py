@@ -1,12 +1,16 @@
 """The built-in templates, and a fork's replacements for them. All run in Jinja2's sandbox."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from reactor import __version__
 from reactor.errors import UsageError
 from reactor.render import text
+from reactor.storage import cache_folder
 
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
@@ -25,6 +29,10 @@ class Templates:
             if not self.replacements:
                 raise
             raise _mistake(name, error) from error
+
+    def load(self) -> None:
+        """Pays for Jinja2's import now."""
+        _ = self._environment
 
     def check(self, name: str) -> None:
         from jinja2 import TemplateError
@@ -50,9 +58,20 @@ class Templates:
             lstrip_blocks=True,
             keep_trailing_newline=True,
             auto_reload=False,
+            bytecode_cache=_compiled_templates(),
         )
         environment.filters.update({function.__name__: function for function in _FILTERS})
         return environment
+
+
+def _compiled_templates() -> Any:
+    """Compiling takes far longer than rendering. Jinja2 checks each entry against its source."""
+    from jinja2 import FileSystemBytecodeCache
+
+    folder = cache_folder() / "templates" / __version__
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None
 
 
 def _mistake(name: str, error: Exception) -> UsageError:

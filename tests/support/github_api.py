@@ -123,7 +123,7 @@ def list_pulls(call):
 
 @route("POST", f"{REPO}/pulls", 201)
 def create_pull(call):
-    repo, body = call.repo, call.body
+    repo, body = call.repo, {**call.body, "head": call.body["head"].rpartition(":")[2]}
     if not repo.tip(body["head"]):
         raise invalid(field="head", code="invalid")
     if any(

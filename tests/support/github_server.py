@@ -166,7 +166,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def api(self, github, path, query, body):
         headers, body = {"Content-Type": "application/json"}, json.loads(body or "null")
-        assert self.headers["X-GitHub-Api-Version"] == "2022-11-28"
+        assert self.headers["X-GitHub-Api-Version"] == "2022-11-28" or not github.checks_contract
         try:
             if not (login := self.login(github)):
                 raise RefusalError(401, "Bad credentials")

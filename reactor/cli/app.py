@@ -1,0 +1,71 @@
+"""The commands, as Typer sees them."""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from reactor import __version__
+
+COMMANDS = {
+    "backport": "backport.backport",
+    "cherrypick": "backport.cherrypick",
+    "status": "status.status",
+    "sync-gap": "status.status",
+    "defer": "decide.defer",
+    "wont-port": "decide.wont_port",
+    "resolve": "resolve.resolve",
+    "continue": "resolve.resume",
+    "abort": "resolve.abort",
+    "event": "event.event",
+    "init": "init.init",
+    "doctor": "doctor.doctor",
+    "demo": "demo.demo",
+}
+
+
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """With a command's name, only that one is loaded: Typer spends milliseconds on each."""
+    app = typer.Typer(
+        help="Backport upstream changes into a fork: pick, test, and open the PR.",
+        callback=_before_any_command,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        module, _, function = COMMANDS[name].partition(".")
+        description = "The same as status." if name == "sync-gap" else None
+        app.command(name, help=description)(getattr(import_module(f"reactor.cli.{module}"), function))
+    return app
+
+
+def run(arguments: list[str]) -> None:
+    app = make_app(next(iter(arguments), None))
+    if "--json" not in arguments:
+        app(arguments, prog_name="reactor")
+    try:
+        sys.exit(app(arguments, prog_name="reactor", standalone_mode=False))
+    except Exception as error:
+        # Typer does not export the type of its usage errors.
+        if not hasattr(error, "format_message"):
+            raise
+        from reactor.cli.terminal import Terminal
+        from reactor.errors import UsageError
+
+        sys.exit(Terminal(as_json=True).fail(UsageError("usage", error.format_message())))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"reactor {__version__}")
+        raise typer.Exit
+
+
+def _before_any_command(
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    pass
