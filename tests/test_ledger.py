@@ -34,6 +34,12 @@ def states_after(world, *messages):
             [f"{BUNDLE} (#900)\n\nPicked (1):\n- #1 needs #3\n\nDeferred (1):\n- #2 (after #3)"],
             "landed deferred pending",
         ),
+        (
+            [f"{BUNDLE}\n\n### Picked (2)\n#7 x: y; #1 z\n### Deferred (1)\n- **T1** (why): #2 w\n### Notes\n- #3 v"],
+            "landed deferred pending",
+        ),
+        ([f"{BUNDLE} (#1 and 1 more)\n\n- #2 Add f2, unlike #3"], "landed landed pending"),
+        ([f"{BUNDLE} (#1 and 1 more)\n\n- #2 Add f2\n\nLater:\n- #3 Add f3"], "landed pending pending"),
         ([f"{BUNDLE} (#1 {'#777 ' * 50}#2"], "landed pending pending"),
         (
             [

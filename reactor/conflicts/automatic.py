@@ -1,6 +1,7 @@
 """Proposes a resolution for each conflicted file whose every conflict a rule explains."""
 
 import re
+from functools import lru_cache
 
 from reactor import limits
 from reactor.conflicts.doubts import Texts, doubt_about
@@ -30,6 +31,7 @@ def _too_large(repo: Repo, conflict: Conflict) -> bool:
     return any(repo.size(blob) > limits.CONFLICTED_FILE_BYTES for blob in blobs)
 
 
+@lru_cache(1024)  # Testing and publishing each pick the series.
 def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
     base, ours, theirs = conflict.base, conflict.ours, conflict.theirs
     if not (base and ours and theirs and base.is_regular and ours.is_regular and theirs.is_regular):

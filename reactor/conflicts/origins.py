@@ -1,6 +1,7 @@
 """Which commits wrote the lines that a conflict is about."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from functools import lru_cache
 
 from reactor.git.history import Lines, changed_lines, last_writers
 from reactor.model import Commit, Conflict, FileChange
@@ -16,7 +17,8 @@ def upstream_changes(picker: Picker, commit: Commit, conflicts: Sequence[Conflic
     return behind or list(changes)
 
 
-def builds_on(picker: Picker, commit: Commit, conflicts: Sequence[Conflict], target: str) -> set[str]:
+@lru_cache(1024)  # Testing and publishing each pick the series.
+def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...], target: str) -> Set[str]:
     """Upstream's commits, beyond the target's history, that last wrote the lines around the conflicts."""
     repo = picker.repo
     if not commit.parents:

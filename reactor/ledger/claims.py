@@ -20,11 +20,16 @@ _STATE_OF_HEADING: dict[str, State] = {
 
 _PICKED_FROM = re.compile(r"^\(cherry[ -]picked from commit ([0-9a-f]{7,40})\)[ \t\r]*$", re.MULTILINE)
 _TAGS = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,12}")
-_PICK_TAG = re.compile(r"\[(?:cherry-?pick|backport|resolved)\]", re.IGNORECASE)
+_PICK_TAG = re.compile(r"\[(?:(?:cherry-?)?pick|backport|resolved)\]", re.IGNORECASE)
 _PICK_VERB = re.compile(r"(?:cherry-?pick|backport)\b:? ?(?:\([^)]*\) )?", re.IGNORECASE)
 _COUNTED_BUNDLE = re.compile(r"(Cherry-pick|Backport) \d+ upstream")
 _LIST_ROW = re.compile(r"- \[\d+\] (?:([0-9a-f]{7,40}) )?PR (?:[\w./-]+)?#(\d{1,9})\b.*' (?:—|-+) ([A-Z][A-Z/-]*)(.*)")
-_HEADING = re.compile(r"\**(picked|applied|deferred|won.?t.?port)\**(?= \(|:|$) ?(?:\([^)]*\))?(.*)", re.IGNORECASE)
+_HEADING = re.compile(
+    r"(?:#+ (?:(?:Still|Dependents) )?)?\**(picked|applied|deferred|won.?t.?port)\**(?= \(|:|$) ?(?:\([^)]*\))?(.*)",
+    re.IGNORECASE,
+)
+_ITEM = re.compile(r"[-*] +(?:\*\*[A-Z]\w*\*\* *: )?|(?=#\d)")
+_AND_MORE = re.compile(r"\(#\d+ and (\d+) more\)")
 _NUMBER_RUN = re.compile(r"\**(?:#?\d{1,9}\b\**(?:,? and |, ?| \+ | |/|$)?\**)+")
 _SENTENCE_LIST = re.compile(r"Bundle cherry-pick of \d+ upstream [^:]{0,100}: (.*)")
 # GitHub and Phabricator cut a longer subject wherever they like, even inside a number.
@@ -83,7 +88,11 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
         # The one Cherry-pick line of such a bundle is a cursor, and the row says what really happened.
         claims = exact + rows if len(revisions) == 1 else rows + exact
     elif is_bundle and "\nReactor-Seal: " not in message:
-        claims = [*_titled_bundle(subject, rest, upstream, in_order), *_sections(message, upstream, in_order), *exact]
+        claims = [
+            *_titled_bundle(subject, rest, upstream, in_order),
+            *_counted_items(rest, message, upstream, in_order),
+        ]
+        claims += [*_sections(message, upstream, in_order), *exact]
     else:
         claims = exact or (
             [] if revisions and not _is_second_hand(rest) else list(_titled_pick(tags[0], rest, upstream))
@@ -164,15 +173,25 @@ def _listed_rows(message: str, upstream: UpstreamIndex, in_order: bool) -> Itera
             yield Claim(each, state, "bundle", "" if state == "landed" else (result + why)[:200], in_order)
 
 
+def _counted_items(title: str, message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:
+    """`(#12 and 3 more)` vouches for the list items that start with a number, if there are just so many."""
+    if more := _AND_MORE.search(title):
+        numbers = set(re.findall(r"^[-*] #(\d{1,9}) ", message, re.MULTILINE))
+        if len(numbers) == int(more[1]):
+            yield from _by_numbers(numbers, "landed", upstream, in_order)
+
+
 def _sections(message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:
-    """Lists under headings such as `Picked (12):` and `Deferred (3):`."""
+    """Lists under headings such as `Picked (12):` and `### Deferred (3)`."""
     state: State | None = None
     for line in map(str.rstrip, message.split("\n")[1:]):
+        # Inside brackets stand reasons, which name other PRs.
+        plain = re.sub(r"\([^()]*\)", "", line)
         if heading := _HEADING.match(line):
             state = _STATE_OF_HEADING[re.sub(r"[^a-z]", "", heading[1].lower())]
-            items = heading[2]
-        elif state and line.startswith(("- ", "* ", "#")):
-            items = line.lstrip("-* ")
+            items = re.sub(r"\([^()]*\)", "", heading[2])
+        elif state and (start := _ITEM.match(plain)):
+            items = plain[start.end() :]
         else:
             state = None if line else state
             # A sentence that lists the picks, or the rest of a subject that was cut.
@@ -182,8 +201,7 @@ def _sections(message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator
                     _leading_numbers(sentence[1] if sentence else line[3:]), "landed", upstream, in_order
                 )
             continue
-        # Inside brackets stand reasons, which name other PRs.
-        for item in re.sub(r"\([^()]*\)", "", items).split("; "):
+        for item in items.split("; "):
             yield from _by_numbers(_leading_numbers(item), state, upstream, in_order)
-            if re.search(" — |: ", item.lstrip(" :")):
-                break
+            if re.search(r" — |\d\**: ", item):
+                break  # Prose follows.

@@ -1,0 +1,135 @@
+"""The ledger on the real fork: its states, its speed, and a catch-up. docs/benchmarks.md has the method."""
+
+import json
+import random
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from benchmarks import scratch
+from benchmarks.scratch import Measured, measure, median_seconds
+from tests.support.hosted import Hosted, git
+
+KNOWN_STATES = {
+    "db4666f22": {
+        "landed": (9264, 8254, 9717, 10702, 11084),
+        "reverted": (8846,),
+        "wont-port": (10054,),
+        "pending": (10917, 11355),
+    },
+    "ff25c0b12": {"reverted": (9264,)},
+    "9f609cfcb": {"deferred": (9717, 9977)},
+}
+ROUNDS = 3
+
+
+def reactor(fork: Path, *arguments: str) -> Measured:
+    return measure([scratch.REACTOR, *arguments, "--upstream", fork.with_name("upstream.git"), "--json"], fork)
+
+
+def cold_status(fork: Path) -> Measured:
+    shutil.rmtree(fork / "reactor", ignore_errors=True)
+    return reactor(fork, "status")
+
+
+def only_target(run: Measured) -> Any:
+    (target,) = json.loads(run.output)["targets"]
+    return target
+
+
+def states(fork: Path) -> None:
+    for tip, expected in KNOWN_STATES.items():
+        git(fork, "branch", "-f", "then", tip)
+        found = {entry["pr"]: entry["state"] for entry in only_target(reactor(fork, "status", "-t", "then"))["entries"]}
+        for state, numbers in expected.items():
+            for number in numbers:
+                print(f"at {tip}, #{number} is {found[number]}: {'right' if found[number] == state else 'WRONG'}")
+
+
+def speed(fork: Path) -> None:
+    gap = f"{git(fork, 'merge-base', 'main', scratch.UPSTREAM_TIP)}..{scratch.UPSTREAM_TIP}"
+    plain = ["sh", "-c", f"git log -p --first-parent {gap} | git patch-id"]
+    runs = [(measure(plain, fork), cold_status(fork), reactor(fork, "status")) for _ in range(ROUNDS)]
+    bare, cold, warm = map(median_seconds, zip(*runs, strict=True))
+    target = only_target(runs[0][1])
+    print(f"{len(target['entries'])} commits: {target['counts']}; frontier {target['frontier'][:10]}")
+    print(f"git log -p | git patch-id: {bare:.2f} s for {len(runs[0][0].output.splitlines())} patches")
+    print(f"status, cold: {cold:.2f} s ({cold / bare:.2f} of that), {runs[0][1].megabytes:.0f} MB")
+    print(f"status, warm: {warm:.2f} s ({warm / bare:.2f} of that)")
+
+
+def forecast(fork: Path) -> None:
+    entries = [entry for entry in only_target(reactor(fork, "status", "--forecast"))["entries"] if entry["forecast"]]
+    # The commits that give git 2.39 its merge base are made beforehand, so the loop is timed on merges alone.
+    pairs = [
+        (git(fork, "commit-tree", "-p", f"{e['sha']}^", "-m", "scratch", "main^{tree}"), e["sha"]) for e in entries
+    ]
+    loop = ["sh", "-c", "".join(f"git merge-tree --write-tree {ours} {theirs};" for ours, theirs in pairs) + "true"]
+    runs = [(measure(loop, fork), reactor(fork, "status", "--forecast")) for _ in range(ROUNDS)]
+    bare, whole = map(median_seconds, zip(*runs, strict=True))
+    print(f"{len(entries)} forecasts: {dict(Counter(entry['forecast'] for entry in entries))}")
+    print(f"git merge-tree loop: {bare:.2f} s; status --forecast, all in: {whole:.2f} s ({whole / bare:.2f} of that)")
+
+
+def catch_up(fork: Path) -> None:
+    git(fork, "branch", "-f", "whole", scratch.without_missing_files(fork, "main"))
+    run = reactor(fork, "cherrypick", "--num-commits", "100", "--dry-run", "--target", "whole")
+    (result,) = json.loads(run.output)["results"]
+    print(f"cherrypick -n 100: {dict(Counter(pick['outcome'] for pick in result['picks']))}, {run.seconds:.1f} s")
+
+
+def growth(fork: Path) -> None:
+    """Made-up histories. Of ten commits the fork has six by revision line, one without a word, and lacks three."""
+    for size in (2000, 20_000):
+        root = fork.with_name(f"made-up-{size}")
+        upstream, ours = Hosted(root, "upstream"), Hosted(root, "fork")
+        upstream.commit({"start": "start\n"}, "Start")
+        upstream.git("push", "-q", ours.path, "main")
+        changes = [({f"part{n % 40}/file{n % 2000}": f"{n}\n"}, f"Change {n} (#{n + 1})") for n in range(size)]
+        upstream.commits(changes)
+        shas = upstream.git("rev-list", "--reverse", "main").split()[1:]
+        picks = [
+            (files, f"[Cherry-pick] '{title}'\n\nReactor Backport Revision: {shas[n]}" if n % 10 else "A fix")
+            for n, (files, title) in enumerate(changes)
+            if n % 10 < 7
+        ]
+        ours.commits(picks)
+        ours.git("fetch", "-q", upstream.path, "main:refs/remotes/upstream/main")
+        cold, warm = cold_status(ours.path), reactor(ours.path, "status")
+        counts = only_target(warm)["counts"]
+        print(
+            f"{size} commits, {counts}: cold {cold.seconds:.2f} s, warm {warm.seconds:.2f} s, {cold.megabytes:.0f} MB"
+        )
+
+
+def sample(fork: Path, seed: int) -> None:
+    """Prints entries beside every line of the fork's messages that names them, for a reader to judge."""
+    history = git(fork, "log", "--reverse", "--format=%x00%h %B", "main", f"^{scratch.UPSTREAM_TIP}").split("\0")
+    for entry in random.Random(seed).sample(only_target(reactor(fork, "status"))["entries"], 30):
+        print(f"\n{entry['subject']}\n  {entry['state']}, {entry['evidence']}")
+        names = (entry["sha"][:8], f"#{entry['pr']}", f"pull/{entry['pr']}")
+        for message in history:
+            for line in (line for line in message.split("\n") if any(name in line for name in names)):
+                print(f"    {message[:9]}: {line[:200]}")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (states, speed, forecast, catch_up, growth)}
+    parser = scratch.parser(__doc__)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--sample", type=int, metavar="SEED", help="print 30 random entries instead")
+    arguments = parser.parse_args()
+    scratch.compile_reactor()
+    with tempfile.TemporaryDirectory() as folder:
+        fork, _ = scratch.triton_pair(Path(folder), arguments.fork, arguments.upstream)
+        if arguments.sample is not None:
+            sample(fork, arguments.sample)
+            return
+        for name in [arguments.only] if arguments.only else parts:
+            parts[name](fork)
+
+
+if __name__ == "__main__":
+    main()
