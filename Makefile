@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lint-workflows
+.PHONY: demo test lint lint-workflows schema
 
 demo: .venv/.runtime
 	$(BIN)/reactor demo
@@ -17,6 +17,9 @@ lint: .venv/.dev
 
 lint-workflows: .venv/.dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" .ci/lint-workflows
+
+schema: .venv/.runtime
+	$(BIN)/python -m reactor.settings.json_schema > docs/settings.schema.json
 
 .venv/.runtime: pyproject.toml
 	$(PYTHON) -m venv .venv
