@@ -2,6 +2,7 @@
 
 from reactor.git.merge import Merger
 from reactor.git.repo import EMPTY_TREE, Repo
+from reactor.memo import remembered
 from reactor.model import Commit, FileChange, Merge
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Paths
@@ -17,16 +18,19 @@ class Picker:
         self._merger = Merger(repo, base)
         self._paths = paths
         self._longest_first = sorted(paths.map.items(), key=lambda pair: -len(pair[0]))
-        self._merges: dict[tuple[str, str], Merge] = {}
-        self._rewritten: dict[str, tuple[str, str]] = {}
+        self._base = base
+        self._fork_point: str | None = None
 
+    @remembered
     def apply(self, tree: str, commit: Commit) -> Merge:
-        if (tree, commit.sha) not in self._merges:
-            if commit.sha not in self._rewritten:
-                self._rewritten[commit.sha] = self._as_the_fork_sees(commit)
-            before, after = self._rewritten[commit.sha]
-            self._merges[tree, commit.sha] = self._merger.merge(before, tree, after)
-        return self._merges[tree, commit.sha]
+        before, after = self._as_the_fork_sees(commit)
+        return self._merger.merge(before, tree, after)
+
+    def before(self, commit: Commit) -> list[str]:
+        """Selects upstream's earlier commits: all that the target lacks, and perhaps some that it has."""
+        # With the target itself as the bound, git would walk the fork's whole history for each question.
+        self._fork_point = self._fork_point or self.repo.merge_base(self._base, commit.sha) or self._base
+        return [*commit.parents[:1], f"^{self._fork_point}"]
 
     def fork_path(self, path: str) -> str:
         for upstream, fork in self._longest_first:
@@ -48,6 +52,7 @@ class Picker:
         dropped = self.dropped(commit)
         return bool(dropped) and len(dropped) == len(self.repo.changes_of(commit))
 
+    @remembered
     def _as_the_fork_sees(self, commit: Commit) -> tuple[str, str]:
         """A parent and a child that differ by what is to be taken."""
         dropped = self.dropped(commit)

@@ -25,7 +25,7 @@ def test_help_and_version_import_neither_pygithub_nor_gitpython(world, arguments
 def test_a_terminal_gets_live_progress_and_a_log_plain_lines(world):
     world.clean_pull("A \x1b]0;title\x07 fix")
     ours, theirs = pty.openpty()
-    variables = {**world.environment, "TERM": "xterm", "NO_COLOR": ""}
+    variables = {**world.environment, "TERM": "xterm", "CI": ""}
     command = [*REACTOR, "backport", "--pr", "1"]
     with subprocess.Popen(command, cwd=world.clone, env=variables, stdout=theirs, stderr=theirs) as process:
         os.close(theirs)

@@ -58,7 +58,7 @@ class _Diagnosis:
         ours = {commit.sha for commit in (*self._job.commits, *self.taken)}
         missing = [e.commit for e in ledger.entries if e.state != "landed" and e.commit.sha not in ours]
         most = self._workspace.settings.prerequisites.max_candidates
-        search = PrerequisiteSearch(self._picker, self._job.base, missing, most)
+        search = PrerequisiteSearch(self._picker, missing, most)
         needs = search.find(self._tree, commits)
         if needs is None:
             self._name_causes(conflicts)

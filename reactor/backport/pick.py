@@ -146,7 +146,7 @@ class _Run:
         if not merge.conflicts:
             return replace(pick, outcome="clean", tree=merge.tree, is_taken=True)
         pick = replace(pick, conflicts=merge.conflicts)
-        if self._held and (needed := builds_on(self._picker, commit, merge.conflicts, job.base) & self._held.keys()):
+        if self._held and (needed := builds_on(self._picker, commit, merge.conflicts) & self._held.keys()):
             return replace(pick, outcome="blocked", reason=f"it needs {self._held[min(needed)]}")
         return self._settle(pick, with_named_sides(self._workspace.repo, merge))
 

@@ -24,7 +24,7 @@ class Terminal:
         self._listing = listing
         self._spinner: Any = None
         self._step: str | None = None
-        self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("CI")
 
     def progress(self, text: str) -> None:
         if not self._is_live:

@@ -1,7 +1,6 @@
 """Proposes a resolution for each conflicted file whose every conflict a rule explains."""
 
 import re
-from functools import lru_cache
 
 from reactor import limits
 from reactor.conflicts.doubts import Texts, doubt_about
@@ -12,6 +11,7 @@ from reactor.git.history import changed_lines
 from reactor.git.merge import BOTH_CHANGED
 from reactor.git.repo import Repo
 from reactor.git.runner import decode, encode
+from reactor.memo import remembered
 from reactor.model import Blob, Conflict, Merge
 from reactor.render.text import some
 
@@ -31,7 +31,7 @@ def _too_large(repo: Repo, conflict: Conflict) -> bool:
     return any(repo.size(blob) > limits.CONFLICTED_FILE_BYTES for blob in blobs)
 
 
-@lru_cache(1024)  # Testing and publishing each pick the series.
+@remembered
 def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
     base, ours, theirs = conflict.base, conflict.ours, conflict.theirs
     if not (base and ours and theirs and base.is_regular and ours.is_regular and theirs.is_regular):

@@ -1,9 +1,9 @@
 """Which commits wrote the lines that a conflict is about."""
 
 from collections.abc import Sequence, Set
-from functools import lru_cache
 
 from reactor.git.history import Lines, changed_lines, last_writers
+from reactor.memo import remembered
 from reactor.model import Commit, Conflict, FileChange
 from reactor.picker import Picker
 
@@ -17,13 +17,13 @@ def upstream_changes(picker: Picker, commit: Commit, conflicts: Sequence[Conflic
     return behind or list(changes)
 
 
-@lru_cache(1024)  # Testing and publishing each pick the series.
-def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...], target: str) -> Set[str]:
-    """Upstream's commits, beyond the target's history, that last wrote the lines around the conflicts."""
+@remembered
+def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...]) -> Set[str]:
+    """Upstream's commits, since the fork left it, that last wrote the lines around the conflicts."""
     repo = picker.repo
     if not commit.parents:
         return set()
-    earlier = [commit.parents[0], f"^{target}"]
+    earlier = picker.before(commit)
     writers: set[str] = set()
     for change in upstream_changes(picker, commit, conflicts):
         conflict = next((each for each in conflicts if each.base == change.old), None)

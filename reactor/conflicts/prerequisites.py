@@ -8,10 +8,9 @@ from reactor.picker import Picker
 
 
 class PrerequisiteSearch:
-    def __init__(self, picker: Picker, target: str, missing: Sequence[Commit], most_candidates: int) -> None:
+    def __init__(self, picker: Picker, missing: Sequence[Commit], most_candidates: int) -> None:
         """`missing` are the upstream commits that the target lacks, oldest first."""
         self._picker = picker
-        self._target = target
         self._missing = {commit.sha: commit for commit in missing}
         self._position = {sha: position for position, sha in enumerate(self._missing)}
         self._most = most_candidates
@@ -48,9 +47,9 @@ class PrerequisiteSearch:
         """Those that wrote the conflicting lines; failing that, the newest others that touch the files."""
         if (commit.sha, conflicts) not in self._ranked:
             paths = [change.path for change in upstream_changes(self._picker, commit, conflicts)]
-            earlier = ("--first-parent", *commit.parents[:1], f"^{self._target}")
+            earlier = ("--first-parent", *self._picker.before(commit))
             touching = [sha for sha in self._picker.repo.shas(*earlier, paths=paths) if sha in self._missing]
-            writers = builds_on(self._picker, commit, conflicts, self._target) if touching else set()
+            writers = builds_on(self._picker, commit, conflicts) if touching else set()
             self._ranked[commit.sha, conflicts] = [sha for sha in touching if sha in writers], touching
         likely, others = ([sha for sha in shas if sha not in tried] for shas in self._ranked[commit.sha, conflicts])
         return likely or others[:1]

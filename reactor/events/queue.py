@@ -117,7 +117,7 @@ class Queue:
             if (
                 entry.may_retry
                 or self.room(draft=True) <= 0
-                or builds_on(picker, entry.commit, merge.conflicts, ledger.tip) & coming
+                or builds_on(picker, entry.commit, merge.conflicts) & coming
             ):
                 return None
         elif self.room(draft=False) <= 0:

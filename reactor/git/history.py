@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from reactor.git.repo import Repo
 from reactor.git.runner import decode
+from reactor.memo import remembered
 from reactor.model import Blob, Commit
 
 Lines = tuple[int, int]
@@ -50,6 +51,7 @@ def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
     return patch_ids(repo, commits[:half]) | patch_ids(repo, commits[half:]) if half else {}
 
 
+@remembered
 def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[tuple[Lines, Lines]]:
     """Each hunk as the lines of the old file and of the new: from 0, the end excluded."""
 

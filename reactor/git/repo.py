@@ -11,6 +11,7 @@ from typing import Any
 
 from reactor.errors import ReactorError, UsageError
 from reactor.git.runner import OLDEST_GIT, Git, GitError, decode, encode
+from reactor.memo import remembered
 from reactor.model import Blob, Commit, FileChange
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
@@ -60,7 +61,6 @@ class Repo:
         self.git = Git(self.work_tree or self.git_dir)
         self._reader: Any = None
         self._reading = threading.Lock()
-        self._changes: dict[tuple[str, str], tuple[FileChange, ...]] = {}
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -146,15 +146,12 @@ class Repo:
         rows = (row.partition("\t") for row in listing.split("\0") if row)
         return {path: Blob(about[:6], about[-40:]) for about, _, path in rows}
 
+    @remembered
     def changes(self, old: str, new: str) -> tuple[FileChange, ...]:
         """What differs between two commits or trees, given by id. A rename is a removal and an addition."""
-        if (old, new) not in self._changes:
-            fields = self.git("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new).split("\0")
-            rows = zip((about[1:].split() for about in fields[0::2]), fields[1::2], strict=False)
-            self._changes[old, new] = tuple(
-                FileChange(path, _blob(about[0], about[2]), _blob(about[1], about[3])) for about, path in rows
-            )
-        return self._changes[old, new]
+        fields = self.git("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new).split("\0")
+        rows = zip((about[1:].split() for about in fields[0::2]), fields[1::2], strict=False)
+        return tuple(FileChange(path, _blob(about[0], about[2]), _blob(about[1], about[3])) for about, path in rows)
 
     def changes_of(self, commit: Commit) -> tuple[FileChange, ...]:
         return self.changes(commit.parents[0] if commit.parents else EMPTY_TREE, commit.sha)
