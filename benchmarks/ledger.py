@@ -75,9 +75,10 @@ def forecast(fork: Path) -> None:
 
 def catch_up(fork: Path) -> None:
     git(fork, "branch", "-f", "whole", scratch.without_missing_files(fork, "main"))
-    run = reactor(fork, "cherrypick", "--num-commits", "100", "--dry-run", "--target", "whole")
-    (result,) = json.loads(run.output)["results"]
-    print(f"cherrypick -n 100: {dict(Counter(pick['outcome'] for pick in result['picks']))}, {run.seconds:.1f} s")
+    for more in ([], ["--from-frontier"]):
+        run = reactor(fork, "cherrypick", "--num-commits", "100", "--dry-run", "--target", "whole", *more)
+        outcomes = Counter(pick["outcome"] for pick in json.loads(run.output)["results"][0]["picks"])
+        print("cherrypick -n 100", *more, f"{dict(outcomes)}, {run.seconds:.1f} s")
 
 
 def growth(fork: Path) -> None:

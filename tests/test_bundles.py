@@ -93,3 +93,13 @@ def test_a_bundle_of_16_with_one_culprit_takes_at_most_8_runs(make_world, culpri
     assert world.runs() <= 8
     world.merge_ready()
     assert "nothing is pending" in world.run("cherrypick").out
+
+
+def test_from_frontier_passes_over_old_holes(world):
+    _, reached, _ = world.new_files(3)
+    world.fork.commit({"f2.txt": "2\n"}, f"A pick\n\nReactor Cherry-pick Revision: {reached.merge_commit}")
+
+    def first(options):
+        return world.run(f"cherrypick -n 1 --dry-run --json {options}").result["picks"][0]["pr"]
+
+    assert (first(""), first("--from-frontier")) == (1, 3)

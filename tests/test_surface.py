@@ -22,7 +22,7 @@ STATUS = f"{PLACE} --pr --commit-hash --state --path --author --forecast --all -
 DECISION = f"{PLACE} --pr --commit-hash --reason --undo --dry-run --no-submit"
 FLAGS = {
     "backport": f"{PICKING} --pr --commit-hash --retest --with-deps --bundle --no-resolve --force --note",
-    "cherrypick": f"{PICKING} --num-commits -n --retest --with-deps --bundle --no-resolve --note",
+    "cherrypick": f"{PICKING} --num-commits -n --from-frontier --retest --with-deps --bundle --no-resolve --note",
     "status": STATUS,
     "sync-gap": STATUS,
     "defer": DECISION,

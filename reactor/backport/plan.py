@@ -13,7 +13,7 @@ from reactor.backport.request import Options, Request, check_count, check_note, 
 from reactor.errors import UsageError
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
-from reactor.ledger.overview import full_ledger
+from reactor.ledger.overview import full_ledger, overview
 from reactor.model import Change
 from reactor.remotes.landing import find_changes
 from reactor.workspace import Workspace
@@ -109,7 +109,10 @@ def finish_job(workspace: Workspace, ledger: Ledger, job: Job, branch: str | Non
 
 
 def _catch_up(workspace: Workspace, ledger: Ledger, request: Request) -> Job:
-    changes = next_changes(workspace, ledger, ledger.entries, request.next_commits)
+    entries = ledger.entries
+    if request.from_frontier and (frontier := overview(workspace, ledger).frontier) in ledger.gap:
+        entries = entries[ledger.gap.index(frontier) + 1 :]
+    changes = next_changes(workspace, ledger, entries, request.next_commits)
     job = draft_job(workspace, ledger, changes, replace(request.options, bundle=True))
     if request.options.with_deps:
         job = diagnose(workspace, ledger, job)

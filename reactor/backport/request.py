@@ -41,6 +41,8 @@ class Request(Struct, frozen=True):
     # For picking an open PR again: its branch, and whether it was in-order work.
     branch: str | None = None
     in_order: bool = False
+    # `next_commits` passes over the holes that earlier work left.
+    from_frontier: bool = False
 
 
 def is_pr_reference(text: str) -> bool:

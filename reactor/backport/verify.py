@@ -52,9 +52,9 @@ def why_untested(job: Job, series: Series) -> str | None:
         return "--skip-tests was given"
     if job.covered_by:
         return "its bundle was tested"
-    if series.outcome == "conflict":
-        return "a conflict remains"
-    return None if series.taken else "there is nothing to test"
+    if not series.taken:
+        return "there is nothing to test"
+    return "a conflict remains" if series.outcome == "conflict" else None
 
 
 def _first_red(gate: "Gate", picks: Sequence[Pick], whole: Report) -> tuple[Pick, Report]:

@@ -46,6 +46,7 @@ def backport(
 
 def cherrypick(
     num_commits: Annotated[int, Option("--num-commits", "-n", metavar="N", min=1, help="How many to try.")] = 1,
+    from_frontier: Annotated[bool, Option("--from-frontier", help="Pass over pending commits before it.")] = False,
     target: o.Targets = None,
     dry_run: o.DryRun = False,
     no_submit: o.NoSubmit = False,
@@ -71,6 +72,8 @@ def cherrypick(
         from reactor.workspace import Place, Workspace
 
         options = Options(dry_run, no_submit, skip_tests, skip_lint, retest, with_deps, True, not no_resolve, note=note)
-        request = Request(next_commits=num_commits, targets=tuple(target or ()), options=options)
+        request = Request(
+            next_commits=num_commits, targets=tuple(target or ()), options=options, from_frontier=from_frontier
+        )
         workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
         finish(terminal, road.backport(workspace, request))
