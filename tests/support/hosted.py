@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 AUTHOR = "Upstream Author <author@example.org>"
-_seconds = itertools.count(1_750_000_000, 3600)
+clock = itertools.count(1_750_000_000, 3600)
 
 
 def git(folder, *arguments, stdin=None, check=True):
@@ -95,7 +95,7 @@ class Hosted:
 
         stream, parent = [], self.tip(branch)
         for files, message in changes:
-            stamp = f"{author} {next(_seconds)} +0000"
+            stamp = f"{author} {next(clock)} +0000"
             stream += [
                 f"commit refs/heads/{branch}\nauthor {stamp}\ncommitter {stamp}\n".encode(),
                 data(message + "\n"),
