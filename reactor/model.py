@@ -63,6 +63,11 @@ class Change(Struct, frozen=True):
     def name(self) -> str:
         return f"#{self.pr}" if self.pr else self.sha[:12]
 
+    @property
+    def selector(self) -> str:
+        """The option that names it on the command line."""
+        return f"--pr {self.pr}" if self.pr else f"--commit-hash {self.sha[:12]}"
+
 
 class Blob(Struct, frozen=True):
     """What a tree holds at one path."""
@@ -89,6 +94,14 @@ class Conflict(Struct, frozen=True):
     base: Blob | None = None
     ours: Blob | None = None
     theirs: Blob | None = None
+
+    @property
+    def three_files(self) -> tuple[Blob, Blob, Blob] | None:
+        """Base, ours and theirs, if all are regular files, which have lines to compare."""
+        base, ours, theirs = self.base, self.ours, self.theirs
+        if base and ours and theirs and base.is_regular and ours.is_regular and theirs.is_regular:
+            return base, ours, theirs
+        return None
 
 
 class Merge(Struct, frozen=True):

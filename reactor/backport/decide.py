@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from reactor.backport.delivery import Delivery, Proposal, deliver
-from reactor.backport.job import branch_name, selector, short_name
+from reactor.backport.job import branch_name, short_name
 from reactor.backport.marker import Marker
 from reactor.backport.message import source_of, titled, upstream_text, write_commit
 from reactor.backport.plan import fetched_targets, requested_changes
@@ -68,7 +68,7 @@ def _propose(
         "target": ledger.target,
         "source": source_of(workspace, change.pr, change.commits[0]),
         "reason": upstream_text(workspace, reason),
-        "selector": selector(change),
+        "selector": change.selector,
     }
     message = workspace.templates.render("decision.txt.j2", **variables, title=title, revisions=revisions)
     text = with_footer(title, workspace.templates.render("decision.md.j2", **variables), revisions, Marker())

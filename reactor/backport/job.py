@@ -36,6 +36,10 @@ class Job(Struct, frozen=True):
         return [commit for change in self.changes for commit in change.commits]
 
     @property
+    def unmet_needs(self) -> list[Commit]:
+        return [commit for commit in self.needs if commit not in self.commits]
+
+    @property
     def is_bundle(self) -> bool:
         return self.options.bundle or len(self.changes) > 1
 
@@ -45,18 +49,13 @@ class Job(Struct, frozen=True):
             return f"reactor cherrypick --num-commits {len(self.changes)}"
         numbers = ",".join(str(change.pr) for change in self.asked if change.pr)
         words = ["reactor backport", *([f"--pr {numbers}"] if numbers else [])]
-        words += [f"--commit-hash {change.sha[:12]}" for change in self.asked if not change.pr]
+        words += [change.selector for change in self.asked if not change.pr]
         words += ["--bundle"] * self.options.bundle + ["--with-deps"] * (len(self.asked) < len(self.changes))
         return " ".join(words)
 
 
 def short_name(change: Change) -> str:
     return f"pr-{change.pr}" if change.pr else change.sha[:12]
-
-
-def selector(change: Change) -> str:
-    """The option that names a change on the command line."""
-    return f"--pr {change.pr}" if change.pr else f"--commit-hash {change.sha[:12]}"
 
 
 def branch_name(target: str, name: str) -> str:

@@ -22,9 +22,12 @@ def upstream_text(workspace: Workspace, text: str) -> str:
     return disarm(text, project.slug if project else "", qualify=workspace.settings.message.references == "qualify")
 
 
+def outcome_tag(outcome: str) -> str:
+    return {"resolved": "[RESOLVED]", "conflict": "[CONFLICTS]"}.get(outcome, "")
+
+
 def pick_title(workspace: Workspace, subject: str, outcome: str) -> str:
-    tag = {"resolved": "[RESOLVED]", "conflict": "[CONFLICTS]"}.get(outcome, "")
-    return titled(workspace, f"[Cherry-pick]{tag} '{upstream_text(workspace, bare_subject(subject))}'")
+    return titled(workspace, f"[Cherry-pick]{outcome_tag(outcome)} '{upstream_text(workspace, bare_subject(subject))}'")
 
 
 def revision_of(job: Job, pick: Pick) -> Revision:
@@ -43,7 +46,7 @@ def skipped_revisions(job: Job, series: Series) -> list[Revision]:
 def source_of(workspace: Workspace, pr: int | None, commit: Commit) -> str:
     project = workspace.upstream.project
     if project:
-        return project.link(f"pull/{pr}" if pr else f"commit/{commit.sha}")
+        return project.link(pr, commit.sha)
     return f"upstream PR {pr}" if pr else commit.sha
 
 

@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor import limits
-from reactor.backport.job import Job, selector
+from reactor.backport.job import Job
 from reactor.backport.marker import Marker
-from reactor.backport.message import pick_title, revision_of, skipped_revisions, titled, upstream_text
+from reactor.backport.message import outcome_tag, pick_title, revision_of, skipped_revisions, titled, upstream_text
 from reactor.backport.pick import Pick, Series
 from reactor.backport.review import before_and_after, differences
 from reactor.gate.report import Report
@@ -40,11 +40,11 @@ def pull_text(
         "outcome": series.outcome,
         "is_bundle": job.is_bundle,
         "picks": [_row(workspace, job, pick) for pick in series.picks],
-        "needs": [_link(workspace, commit.pr, commit) for commit in job.needs if commit not in job.commits],
+        "needs": [_link(workspace, commit.pr, commit) for commit in job.unmet_needs],
         "tests": report,
         "warnings": [upstream_text(workspace, warning) for warning in warnings],
         "note": (job.options.note or "").strip(),
-        "selector": f"{selector(job.asked[0])} --target {job.target}",
+        "selector": f"{job.asked[0].selector} --target {job.target}",
     }
     marker = Marker(
         state=digest(job.base, series.tree, title),
@@ -95,7 +95,7 @@ def _title(workspace: Workspace, job: Job, series: Series) -> str:
     if not job.is_bundle:
         return pick_title(workspace, job.changes[0].title or job.changes[0].commits[0].subject, series.outcome)
     names = list(dict.fromkeys(pick.change.name for pick in series.taken))
-    tag = {"resolved": "[RESOLVED]", "conflict": "[CONFLICTS]"}.get(series.outcome, "") if names else ""
+    tag = outcome_tag(series.outcome) if names else ""
     count = plural(len(series.taken), "upstream commit")
     listed = f" ({' '.join(names)})" if 0 < len(names) <= _TITLE_NUMBERS else ""
     return titled(
@@ -108,7 +108,7 @@ def _link(workspace: Workspace, pr: int | None, commit: Commit) -> str:
     name = f"#{pr}" if pr else commit.sha[:12]
     if project is None:
         return code(name)
-    return f"[{name}]({project.link(f'pull/{pr}' if pr else f'commit/{commit.sha}', quiet=True)})"
+    return f"[{name}]({project.link(pr, commit.sha, quiet=True)})"
 
 
 def _row(workspace: Workspace, job: Job, pick: Pick) -> dict[str, Any]:

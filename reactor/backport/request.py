@@ -27,6 +27,11 @@ class Options(Struct, frozen=True):
     force: bool = False
     note: str | None = None
 
+    @property
+    def is_rehearsal(self) -> bool:
+        """Nothing is pushed, and nothing written to GitHub."""
+        return self.dry_run or self.no_submit
+
 
 class Request(Struct, frozen=True):
     # As people write them: 10849, #10849, a URL, or a list of those.

@@ -52,6 +52,6 @@ def resolver_for(workspace: Workspace, job: Job) -> Outside:
 def refuse_early(workspace: Workspace, job: Job) -> None:
     """Spares a long test run whose result could not be pushed."""
     is_needed = any(commit.sha not in job.present for commit in job.commits) and not job.covered_by
-    if is_needed and not (job.options.dry_run or job.options.no_submit):
+    if is_needed and not job.options.is_rehearsal:
         for branch, tip in workspace.fork.tips([job.branch]).items():
             refuse_if_touched(workspace.repo, branch, tip, job.base)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import typer
 
 from reactor.backport.delivery import Delivery
-from reactor.backport.job import selector
 from reactor.backport.pick import Pick
 from reactor.backport.pull_text import PullText
 from reactor.backport.result import Result, results_json
@@ -41,7 +40,7 @@ def show_result(terminal: Terminal, result: Result, *, advise: bool = True) -> N
     )
     for pick in result.picks:
         _show_pick(terminal, pick, alone=len(result.picks) == 1)
-    if needs := [commit.name for commit in job.needs if commit not in job.commits]:
+    if needs := [commit.name for commit in job.unmet_needs]:
         terminal.say(f"  Needs: {some(needs, 40)}. Add --with-deps to take {'them' if needs[1:] else 'it'} too.")
     if result.text:
         show_tests(terminal, result.report)
@@ -52,7 +51,7 @@ def show_result(terminal: Terminal, result: Result, *, advise: bool = True) -> N
     show_delivery(terminal, result.delivery, job.branch, result.text)
     stuck = next((pick for pick in result.picks if pick.outcome == "conflict"), None)
     if stuck and advise:
-        terminal.say(f"  Next: reactor resolve {selector(stuck.change)} --target {job.target}")
+        terminal.say(f"  Next: reactor resolve {stuck.change.selector} --target {job.target}")
 
 
 def show_delivery(terminal: Terminal, delivery: Delivery, branch: str, text: PullText | None) -> None:

@@ -33,11 +33,9 @@ def _too_large(repo: Repo, conflict: Conflict) -> bool:
 
 @remembered
 def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
-    base, ours, theirs = conflict.base, conflict.ours, conflict.theirs
-    if not (base and ours and theirs and base.is_regular and ours.is_regular and theirs.is_regular):
+    if conflict.three_files is None or conflict.kind != BOTH_CHANGED or _too_large(repo, conflict):
         return None
-    if conflict.kind != BOTH_CHANGED or _too_large(repo, conflict):
-        return None
+    base, ours, theirs = conflict.three_files
     texts = Texts(*(_lines(repo, blob) for blob in (base, ours, theirs)))
 
     def edits(blob: Blob, lines: Items) -> list[Edit]:

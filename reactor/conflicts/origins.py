@@ -54,9 +54,9 @@ def fork_writers(picker: Picker, conflict: Conflict, own: Sequence[str]) -> set[
 
 def _clashes(picker: Picker, conflict: Conflict) -> list[tuple[Lines, Lines]]:
     """Where the target differs from upstream's base beside a line that the pick changes: in the base, and in ours."""
-    base, ours, theirs = conflict.base, conflict.ours, conflict.theirs
-    if not (base and ours and theirs and base.is_regular and ours.is_regular and theirs.is_regular):
+    if conflict.three_files is None:
         return []
+    base, ours, theirs = conflict.three_files
     picked = [old for old, _ in changed_lines(picker.repo, base, theirs)]
     return [
         (old, new)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reactor import limits
 from reactor.backport.decide import decide
-from reactor.backport.job import Job, selector
+from reactor.backport.job import Job
 from reactor.backport.plan import fetched_targets, plan
 from reactor.backport.request import Options, Request
 from reactor.backport.result import Result
@@ -88,7 +88,7 @@ def plan_event(
     targets = event.words(f"{holder}.target", f"{holder}.targets") or asked.targets
     try:
         if event.name == "issue_comment":
-            plan_comment(workspace, github, event, work, targets, is_rehearsal=_is_rehearsal(asked.options))
+            plan_comment(workspace, github, event, work, targets, is_rehearsal=asked.options.is_rehearsal)
         elif event.name == "push":
             handled.errors += plan_push(workspace, github, event, work)
         elif prs:
@@ -114,7 +114,7 @@ def _work_queues(
                 handled.results.append(result := run_now(job, queue.may_open_draft(job)))
                 if pull := result.delivery.pull:
                     queue.count(job, draft=pull.draft)
-                elif result.delivery.commit and _is_rehearsal(result.job.options):
+                elif result.delivery.commit and result.job.options.is_rehearsal:
                     queue.count(job, draft=draft)
             elif len(work.jobs) < limits.MATRIX_JOBS:
                 work.jobs.append(job)
@@ -135,7 +135,7 @@ def finish(workspace: Workspace, handled: Handled, options: Options) -> None:
         for decided in decisions:
             where = decided.delivery.pull.url if decided.delivery.pull else "no new PR was needed"
             work.remarks.append(f"The decision on {code(decided.change.name)} for {code(decided.target)}: {where}")
-    if not _is_rehearsal(options):
+    if not options.is_rehearsal:
         work.remarks += tidy_up(workspace, github_of(workspace), work)
     report(workspace, handled)
 
@@ -168,12 +168,8 @@ def report(workspace: Workspace, handled: Handled, *, unfinished: bool = False) 
 def _notes(result: Result) -> list[str]:
     job = result.job
     notes = [f"{pick.name}: {pick.reason}" for pick in result.picks if pick.reason]
-    if needs := [commit.name for commit in job.needs if commit not in job.commits]:
+    if needs := [commit.name for commit in job.unmet_needs]:
         notes.append(f"It needs {', '.join(needs)}: add --with-deps")
     if result.outcome == "conflict":
-        notes.append(f"By hand: reactor resolve {selector(job.asked[0])} --target {job.target}")
+        notes.append(f"By hand: reactor resolve {job.asked[0].selector} --target {job.target}")
     return [*([result.error.message] if result.error else []), *notes, *result.warnings]
-
-
-def _is_rehearsal(options: Options) -> bool:
-    return options.dry_run or options.no_submit

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from reactor.render.text import plural
+
 Verdict = Literal["passed", "failed", "not-tested", "skipped"]
 
 
@@ -62,7 +64,7 @@ def summarize(results: Sequence[CheckResult], obstacle: str | None, idle: str, n
         return Report(verdict, reason, blocked, tuple(results), tuple(notes))
 
     if failures := sum(len(result.new_failures) for result in results):
-        return report("failed", f"{failures} new failure{'s' * (failures > 1)}")
+        return report("failed", plural(failures, "new failure"))
     obstacle = obstacle or next((f"{result.name}: {result.reason}" for result in results if result.blocked), None)
     if obstacle:
         return report("not-tested", obstacle, blocked=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from reactor.ledger.overview import Moment, lag_over_time
 from reactor.ledger.status import Row, Status
+from reactor.model import Change
 from reactor.workspace import Workspace
 
 _HOT_FILES = 10
@@ -64,21 +65,20 @@ def _chart(title: str, moments: Sequence[Moment], values: Sequence[float]) -> di
 def _row(workspace: Workspace, target: str, row: Row) -> dict[str, Any]:
     commit, evidence = row.entry.commit, row.entry.evidence
     upstream, fork = workspace.upstream.project, workspace.fork.project
-    which = f"--pr {row.pr}" if row.pr else f"--commit-hash {commit.sha[:12]}"
+    which = Change((commit,), row.pr).selector
     verb = "status" if row.entry.is_settled or row.entry.state == "open" else "backport"
     with_deps = " --with-deps" if verb == "backport" and row.forecast and row.forecast.conflicts else ""
     number = evidence.pull_request if evidence else None
-    proof = (f"pull/{number}" if number else f"commit/{evidence.commit}") if evidence else None
     return {
         "name": f"#{row.pr}" if row.pr else commit.sha[:10],
-        "url": upstream.link(f"pull/{row.pr}" if row.pr else f"commit/{commit.sha}") if upstream else None,
+        "url": upstream.link(row.pr, commit.sha) if upstream else None,
         "sha": commit.sha,
         "subject": commit.subject,
         "author": commit.author_name,
         "date": _day(commit.committed),
         "state": row.entry.state,
         "evidence": evidence and f"{evidence.kind} {f'#{number}' if number else (evidence.commit or '')[:10]}",
-        "evidence_url": fork.link(proof) if fork and proof else None,
+        "evidence_url": fork.link(number, evidence.commit) if fork and evidence else None,
         "reason": evidence.reason if evidence else "",
         "forecast": row.forecast,
         "command": f"reactor {verb} {which} -t {shlex.quote(target)}{with_deps}",

@@ -27,9 +27,10 @@ class Project(Struct, frozen=True):
     def is_same(self, other: "Project | None") -> bool:
         return other is not None and (self.server, self.slug.lower()) == (other.server, other.slug.lower())
 
-    def link(self, page: str, *, quiet: bool = False) -> str:
-        """A quiet link leaves no "mentioned this" note upstream."""
+    def link(self, pr: int | None, sha: str | None, *, quiet: bool = False) -> str:
+        """To the PR, or without one to the commit. A quiet link leaves no "mentioned this" note upstream."""
         server = "https://redirect.github.com" if quiet and self.server == PUBLIC_GITHUB else self.server
+        page = f"pull/{pr}" if pr else f"commit/{sha}"
         return f"{server}/{self.slug}/{page}"
 
 
