@@ -1,5 +1,7 @@
 """Applies one upstream commit to a tree in memory, under the fork's path rules."""
 
+from collections.abc import Iterable
+
 from reactor.git.merge import Merger
 from reactor.git.repo import EMPTY_TREE, Repo
 from reactor.memo import remembered
@@ -25,6 +27,15 @@ class Picker:
     def apply(self, tree: str, commit: Commit) -> Merge:
         before, after = self._as_the_fork_sees(commit)
         return self._merger.merge(before, tree, after)
+
+    def apply_all(self, tree: str, commits: Iterable[Commit]) -> tuple[Merge, Commit | None]:
+        """In turn, up to the first conflict. Gives the last merge, and the commit that conflicts, if one does."""
+        merge = Merge(tree)
+        for commit in commits:
+            merge = self.apply(merge.tree, commit)
+            if merge.conflicts:
+                return merge, commit
+        return merge, None
 
     def before(self, commit: Commit) -> list[str]:
         """Selects upstream's earlier commits: all that the target lacks, and perhaps some that it has."""

@@ -8,6 +8,7 @@ from reactor.errors import ReactorError
 from reactor.git.repo import Repo
 from reactor.git.transport import BranchMovedError
 from reactor.ledger.ledger import Ledger
+from reactor.memo import remembered
 from reactor.model import Commit, PullRequest
 from reactor.render.revisions import is_sealed, revisions_in, unsealed_text
 from reactor.render.text import shorten
@@ -17,6 +18,7 @@ from reactor.workspace import Workspace
 _PUSH_ATTEMPTS = 4
 
 
+@remembered
 def commits_on(repo: Repo, tip: str, base: str) -> list[Commit]:
     """Newest first. After a rebase of the target, the old target's commits are not the branch's own."""
     commits = repo.log("--first-parent", tip, f"^{base}")

@@ -81,14 +81,10 @@ class _Diagnosis:
             self._advance([*needs, *commits])
 
     def _advance(self, commits: Sequence[Commit]) -> Sequence[Conflict]:
-        tree = self._tree
-        for commit in commits:
-            merge = self._picker.apply(tree, commit)
-            if merge.conflicts:
-                return merge.conflicts
-            tree = merge.tree
-        self._tree = tree
-        return ()
+        merge, stuck = self._picker.apply_all(self._tree, commits)
+        if not stuck:
+            self._tree = merge.tree
+        return merge.conflicts
 
     def _name_causes(self, conflicts: Sequence[Conflict]) -> None:
         for conflict in conflicts[:_MOST_CAUSES]:

@@ -36,12 +36,8 @@ class PrerequisiteSearch:
         return self._pruned(tree, chosen, goal)
 
     def _first_conflict(self, tree: str, commits: Sequence[Commit]) -> tuple[Commit, tuple[Conflict, ...]] | None:
-        for commit in commits:
-            merge = self._picker.apply(tree, commit)
-            if merge.conflicts:
-                return commit, merge.conflicts
-            tree = merge.tree
-        return None
+        merge, stuck = self._picker.apply_all(tree, commits)
+        return (stuck, merge.conflicts) if stuck else None
 
     def _next_candidates(self, commit: Commit, conflicts: tuple[Conflict, ...], tried: set[str]) -> list[str]:
         """Those that wrote the conflicting lines; failing that, the newest others that touch the files."""

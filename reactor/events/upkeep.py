@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from reactor.backport.branches import commits_on, is_untouched
+from reactor.backport.branches import commits_on, is_untouched, picks_on
 from reactor.backport.job import Job
 from reactor.backport.marker import marker_in
 from reactor.backport.pick import pick_series
@@ -15,7 +15,6 @@ from reactor.git.transport import BranchMovedError
 from reactor.github.repository import Repository
 from reactor.ledger.ledger import Ledger
 from reactor.model import PullRequest
-from reactor.render.revisions import revisions_in
 from reactor.render.text import code
 from reactor.workspace import Workspace
 
@@ -52,7 +51,7 @@ class Upkeep:
         (base,) = commits[-1].parents
         if base == ledger.tip:
             return []
-        picks = {each.sha for commit in commits for each in revisions_in(commit.message) if each.is_pick}
+        picks = picks_on(repo, tip, ledger.tip)
         landed = {entry.commit.sha for entry in ledger.entries if entry.state == "landed"}
         merge = Merger(repo, ledger.tip).merge(base, ledger.tree, tip)
         adds_nothing = not merge.conflicts and merge.tree == ledger.tree

@@ -52,7 +52,11 @@ class Ledger:
 
     def widened(self) -> "Ledger":
         """The ledger of the whole gap."""
-        return self if self._about is None else Ledger(self._workspace, self.target)
+        return self if self._about is None else self._whole
+
+    @cached_property
+    def _whole(self) -> "Ledger":
+        return Ledger(self._workspace, self.target)
 
     def with_pulls(self, pulls: Iterable[PullRequest]) -> "Ledger":
         """This ledger with the fork's own PRs as evidence too. A stranger's PR can say anything."""
