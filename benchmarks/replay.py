@@ -15,7 +15,7 @@ from reactor.backport.request import Options, Request
 from reactor.backport.result import Result
 from reactor.backport.road import backport
 from reactor.settings.schema import Prerequisites, Settings
-from reactor.workspace import Place, Workspace
+from reactor.workspace import Workspace, WorkspaceOptions
 from tests.support.hosted import git
 
 CLOSING = re.compile(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:? +)upstream (?:triton-lang/triton(?=#))?")
@@ -23,7 +23,7 @@ CLOSING = re.compile(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:? +)upstre
 
 def dry_run(fork: Path, upstream: Path, onto: str, commit: str, settings: Settings, options: Options) -> Result:
     git(fork, "update-ref", "refs/heads/main", onto)
-    workspace = Workspace(Place(str(fork), upstream=str(upstream)), lambda _: None, settings)
+    workspace = Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), lambda _: None, settings)
     (result,) = backport(workspace, Request(commits=(commit,), options=options))
     return result
 

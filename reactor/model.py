@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, NewType
 
 from msgspec import Struct
+
+CommitId = NewType("CommitId", str)
+TreeId = NewType("TreeId", str)
+Branch = NewType("Branch", str)
 
 Progress = Callable[[str], None]
 State = Literal["landed", "open", "reverted", "deferred", "wont-port", "left-out", "closed", "pending"]
@@ -109,28 +113,3 @@ class Merge(Struct, frozen=True):
 
     tree: str
     conflicts: tuple[Conflict, ...] = ()
-
-
-class PullRequest(Struct, frozen=True):
-    number: int
-    url: str
-    node_id: str
-    title: str
-    body: str
-    is_open: bool
-    merged: bool
-    draft: bool
-    base: str
-    head: str
-    head_sha: str
-    # False for a stranger's PR, whose branch lives in another repository.
-    head_is_ours: bool
-    merge_commit: str | None
-    updated: str
-    author: str | None
-    labels: tuple[str, ...]
-    assignees: tuple[str, ...]
-    has_milestone: bool
-    auto_merge: bool
-    commit_count: int | None
-    file_count: int | None

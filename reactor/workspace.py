@@ -9,13 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
+from reactor.forge.github.repository import Repository
+from reactor.forge.github.server import PUBLIC_GITHUB, Server, connect, connect_elsewhere, secret_from, server_url
+from reactor.gate.setup import GateSetup
 from reactor.git.committing import Committer
 from reactor.git.repo import Repo, check_branch_name
 from reactor.git.runner import Git
-from reactor.github.repository import Repository
-from reactor.github.server import PUBLIC_GITHUB, Server, connect, connect_elsewhere, secret_from, server_url
 from reactor.model import Progress
-from reactor.picker import Picker
+from reactor.pick.picker import Picker
+from reactor.pick.source import Source
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.remotes.location import Project, address_of, project_at
 from reactor.remotes.upstream import Upstream
@@ -27,7 +29,7 @@ SETTINGS_PATH = ".reactor/config.toml"
 TEMPLATES_PATH = ".reactor/templates"
 
 
-class Place(Struct, frozen=True):
+class WorkspaceOptions(Struct, frozen=True):
     """The options that say where to work. None leaves the choice to the settings."""
 
     repo: str = "."
@@ -38,7 +40,7 @@ class Place(Struct, frozen=True):
 
 
 class Workspace:
-    def __init__(self, place: Place, progress: Progress, settings: Settings | None = None) -> None:
+    def __init__(self, place: WorkspaceOptions, progress: Progress, settings: Settings | None = None) -> None:
         """`settings` stands in for the fork's own, in a job that cannot reach the fork."""
         secret_from("GITHUB_TOKEN", "GH_TOKEN", "REACTOR_UPSTREAM_TOKEN", "REACTOR_APP_PRIVATE_KEY")
         self.place = place
@@ -46,14 +48,28 @@ class Workspace:
         self.repo = Repo(Path(place.repo))
         self.fork = Fork(self.repo, place.remote, progress)
         self._servers: dict[str, Server | None] = {}
-        self._pickers: dict[str, Picker] = {}
         self.repo.git.credentials = self._git_credentials
-        self.fork.github = self._github_of(self.fork.project)
+        self.fork.forge = self._github_of(self.fork.project)
         self.settings = settings or self._read_settings()
         if self.settings.fork:
             self.fork.project = Project(server_url(), self.settings.fork)
-            self.fork.github = self._github_of(self.fork.project)
+            self.fork.forge = self._github_of(self.fork.project)
         self.upstream = self._open_upstream()
+        self._sources: dict[str | None, Source] = {}
+
+    def source(self, own_branch: str | None = None) -> Source:
+        """Upstream, or the named branch of the fork."""
+        if own_branch not in self._sources:
+            self._sources[own_branch] = self._open_source(own_branch)
+        return self._sources[own_branch]
+
+    def _open_source(self, own_branch: str | None) -> Source:
+        paths = self.settings.paths
+        if own_branch is None:
+            return Source(self.repo, self.upstream, paths, self.settings.base, is_fork=self.upstream_is_fork)
+        upstream = Upstream(self.repo, self._fork_address, own_branch, self.fork.project, self.fork.forge)
+        # The map describes upstream's layout, and `base` its history.
+        return Source(self.repo, upstream, replace(paths, map={}), None, is_fork=True)
 
     def targets(self, chosen: Sequence[str]) -> list[str]:
         names = chosen or self.settings.targets or [self.fork.default_branch]
@@ -70,17 +86,16 @@ class Workspace:
         if branch is None:
             return self
         other = copy.copy(self)
-        other._pickers = {}
-        other.upstream = Upstream(self.repo, self._fork_address, branch, self.fork.project, self.fork.github)
-        # The map describes upstream's layout, and `base` its history.
-        other.settings = replace(self.settings, base=None, paths=replace(self.settings.paths, map={}))
+        other._sources = {None: self.source(branch)}
+        other.upstream = other.source().upstream
         return other
 
     def picker(self, base: str) -> Picker:
-        """One for each target commit, so that the stages share the merges that they have made."""
-        if base not in self._pickers:
-            self._pickers[base] = Picker(self.repo, base, self.settings.paths)
-        return self._pickers[base]
+        return self.source().picker(base)
+
+    @property
+    def gate_setup(self) -> GateSetup:
+        return GateSetup(self.repo, self.settings, self.fork, self.upstream, self.progress)
 
     @cached_property
     def committer(self) -> Committer:

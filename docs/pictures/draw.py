@@ -15,12 +15,12 @@ from playwright.sync_api import sync_playwright
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
+from tests.test_page import OFFLINE
 
 from benchmarks.scratch import REACTOR
 from reactor.onboarding.sample import make_sample
 from tests.support import hosted
 from tests.support.world import World, lines
-from tests.test_page import OFFLINE
 
 HERE = Path(__file__).parent
 COMMANDS = ("backport --pr 101", "backport --pr 104 --dry-run", "cherrypick --num-commits 5")

@@ -5,11 +5,12 @@ from itertools import takewhile
 
 from reactor.backport.job import Job, branch_name, short_name
 from reactor.errors import ReactorError
+from reactor.forge.protocol import PullRequest
 from reactor.git.repo import Repo
 from reactor.git.transport import BranchMovedError
 from reactor.ledger.ledger import Ledger
 from reactor.memo import remembered
-from reactor.model import Commit, PullRequest
+from reactor.model import Commit
 from reactor.render.revisions import is_sealed, revisions_in, unsealed_text
 from reactor.render.text import shorten
 from reactor.storage import digest, locked
@@ -53,11 +54,11 @@ def free_branch(workspace: Workspace, ledger: Ledger, job: Job) -> str:
 def open_bundle_with(workspace: Workspace, job: Job) -> PullRequest | None:
     fork = workspace.fork
     wanted = {commit.sha for change in job.asked for commit in change.commits} - job.present.keys()
-    if fork.github is None or not wanted or job.options.force or job.options.no_submit:
+    if fork.forge is None or not wanted or job.options.force or job.options.no_submit:
         return None
     bundles = [name for name in fork.own_branches(job.target) if "/bundle-" in name and name != job.branch]
     for name, tip in fork.tips(bundles).items():
-        if wanted <= picks_on(workspace.repo, tip, job.base) and (pull := fork.github.open_pull_from(name)):
+        if wanted <= picks_on(workspace.repo, tip, job.base) and (pull := fork.forge.open_pull_from(name)):
             return pull
     return None
 

@@ -16,14 +16,14 @@ from reactor.backport.request import Options, Request, check_note
 from reactor.backport.result import Result
 from reactor.backport.road import refuse_early, run_job
 from reactor.backport.verify import verify
-from reactor.conflicts.resolution import Resolution, Settlement, fingerprint, has_markers, recorded, sides
 from reactor.errors import UsageError
 from reactor.git.repo import Repo
 from reactor.git.worktree import ConflictWorktree
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change
 from reactor.render.text import some
-from reactor.workspace import Place, Workspace
+from reactor.resolve.resolution import Answer, Resolution, ResolvedBy, fingerprint, has_markers, recorded, sides
+from reactor.workspace import Workspace, WorkspaceOptions
 
 
 class Progressed(Struct, frozen=True):
@@ -106,13 +106,13 @@ def resume(workspace: Workspace, paused: Paused, options: Options, reason: str |
 
 def _as_its_draft_says(workspace: Workspace, job: Job) -> Job:
     """A draft that was opened elsewhere may carry a note."""
-    github = workspace.fork.github
+    github = workspace.fork.forge
     pull = github.open_pull_from(job.branch) if github else None
     marker = marker_in(pull.body) if pull else None
     return replace(job, options=replace(job.options, note=job.options.note or marker.note)) if marker else job
 
 
-def _portable_place(workspace: Workspace) -> Place:
+def _portable_place(workspace: Workspace) -> WorkspaceOptions:
     """The same place, wherever `continue` is run."""
     place = workspace.place
     return replace(
@@ -142,7 +142,9 @@ def _job_of(workspace: Workspace, paused: Paused) -> Job:
         Change(tuple(repo.commits(each.commits)), each.pr, each.labels, each.prerequisite, title=each.title)
         for each in paused.changes
     )
-    ledger = Ledger(workspace, paused.target, [commit for change in changes for commit in change.commits])
+    ledger = Ledger(
+        workspace.fork, workspace.source(), paused.target, [commit for change in changes for commit in change.commits]
+    )
     base = repo.commit(paused.base)
     return Job(
         paused.target,
@@ -177,7 +179,7 @@ def _pause(workspace: Workspace, paused: Paused, result: Result) -> Progressed:
     return Progressed(result, folder)
 
 
-def _settlement(repo: Repo, worktree: ConflictWorktree, pick: Pick, reason: str | None) -> Settlement:
+def _settlement(repo: Repo, worktree: ConflictWorktree, pick: Pick, reason: str | None) -> Answer:
     assert pick.raw
     conflicts = {conflict.path: conflict for conflict in pick.conflicts}
     tree = worktree.snapshot()
@@ -186,14 +188,12 @@ def _settlement(repo: Repo, worktree: ConflictWorktree, pick: Pick, reason: str 
     files, unedited = repo.files(tree, *paths), repo.files(pick.raw.tree, *paths)
     originals = {path: sides(conflicts[path]) if path in conflicts else (unedited.get(path),) for path in paths}
     if marked := [path for path in paths if has_markers(repo, files.get(path), originals[path])]:
-        return Settlement(complaint=f"Conflict markers are left in {some(marked)}. Remove them, then continue.")
+        return Answer(complaint=f"Conflict markers are left in {some(marked)}. Remove them, then continue.")
     if undecided := sorted(worktree.unmerged().difference(edited)):
-        return Settlement(
-            complaint=f"{some(undecided)}: keep it with `git add` or drop it with `git rm`, then continue."
-        )
+        return Answer(complaint=f"{some(undecided)}: keep it with `git add` or drop it with `git rm`, then continue.")
     if new := worktree.untracked():
         # The worktree is removed at the end, so going on would lose them.
-        return Settlement(complaint=f"{some(new)}: new to git. Take it with `git add`, or delete it, then continue.")
+        return Answer(complaint=f"{some(new)}: new to git. Take it with `git add`, or delete it, then continue.")
     resolutions = []
     for path in paths:
         blob, conflict = files.get(path), conflicts.get(path)
@@ -203,5 +203,5 @@ def _settlement(repo: Repo, worktree: ConflictWorktree, pick: Pick, reason: str 
             kept = {conflict.theirs: "Took upstream's version.", conflict.ours: "Kept the target's version."}
             action = kept.get(blob, "Merged by hand.") if blob else "Left the file out."
             why = f"{conflict.kind.capitalize()}."
-        resolutions.append(Resolution(path, blob, "hand", action, reason or why))
-    return Settlement(tuple(resolutions))
+        resolutions.append(Resolution(path, blob, ResolvedBy.HAND, action, reason or why))
+    return Answer(tuple(resolutions))

@@ -40,7 +40,10 @@ def decide(workspace: Workspace, request: Request, choice: Choice, reason: str) 
         raise UsageError("no-reason", "A decision needs its reason. Give one with --reason.")
     targets = fetched_targets(workspace, request.targets)
     changes = requested_changes(workspace, request.prs, request.commits)
-    ledgers = [Ledger(workspace, target, [c for change in changes for c in change.commits]) for target in targets]
+    ledgers = [
+        Ledger(workspace.fork, workspace.source(), target, [c for change in changes for c in change.commits])
+        for target in targets
+    ]
     pairs = [(ledger, change) for ledger in ledgers for change in changes]
     for ledger, change in pairs:
         if choice != "none" and all(ledger.entry(commit).state == "landed" for commit in change.commits):

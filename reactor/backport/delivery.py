@@ -10,9 +10,7 @@ from reactor.backport.marker import marker_in
 from reactor.backport.pull_extras import add_extras
 from reactor.backport.pull_text import PullText
 from reactor.backport.request import Options
-from reactor.github.client import GitHubError
-from reactor.github.repository import Repository
-from reactor.model import PullRequest
+from reactor.forge.protocol import Forge, ForgeError, PullRequest
 from reactor.workspace import Workspace
 
 Reach = Literal["nowhere", "local-branch", "pushed", "pull-request"]
@@ -49,15 +47,15 @@ def deliver(workspace: Workspace, proposal: Proposal, options: Options) -> Deliv
         return Delivery("nowhere", proposal.commits[-1])
     if options.no_submit or fork.transport is None:
         return Delivery("local-branch", update.locally())
-    if fork.github is None:
+    if fork.forge is None:
         on_github = fork.project is not None and fork.project.is_on_our_server
         warnings = ("No PR was opened, because there is no token. Set GITHUB_TOKEN and run again.",) * on_github
         return Delivery("pushed", update.push(lambda: None)[0], warnings=warnings)
-    return _GitHubDelivery(workspace, fork.github, proposal).run(update)
+    return _GitHubDelivery(workspace, fork.forge, proposal).run(update)
 
 
 class _GitHubDelivery:
-    def __init__(self, workspace: Workspace, github: Repository, proposal: Proposal) -> None:
+    def __init__(self, workspace: Workspace, github: Forge, proposal: Proposal) -> None:
         self._workspace = workspace
         self._github = github
         self._proposal = proposal
@@ -102,7 +100,7 @@ class _GitHubDelivery:
         fields = (proposal.branch, proposal.target, proposal.text.title, proposal.text.body)
         try:
             return self._github.create_pull(*fields, draft=proposal.draft)
-        except GitHubError as error:
+        except ForgeError as error:
             if not (proposal.draft and "Draft pull requests are not supported" in error.message):
                 raise
         self._warnings.append("This repository has no draft PRs, so the PR is open although it is not ready.")
@@ -123,7 +121,7 @@ class _GitHubDelivery:
         try:
             if self._proposal.status:
                 self._github.set_status(tip, *self._proposal.status)
-        except GitHubError as error:
+        except ForgeError as error:
             if error.code not in ("permission", "not-found"):
                 raise
             self._warnings.append("The commit status was not set: the token needs `statuses: write`.")

@@ -6,11 +6,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from reactor.backport.job import Job
-from reactor.conflicts.origins import fork_writers
-from reactor.conflicts.prerequisites import PrerequisiteSearch
 from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, Conflict
+from reactor.pick.origins import fork_writers
+from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.render.text import shorten
 from reactor.workspace import Workspace
 

@@ -3,7 +3,8 @@
 from msgspec import Struct, field
 
 from reactor.backport.request import Options
-from reactor.model import Change, Commit, PullRequest
+from reactor.forge.protocol import PullRequest
+from reactor.model import Change, Commit
 from reactor.remotes.fork import BRANCH_PREFIX
 
 

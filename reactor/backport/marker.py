@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from reactor.backport.request import Options, Request
-from reactor.model import PullRequest
+from reactor.forge.protocol import PullRequest
 from reactor.storage import from_json, to_json
 
 _LINE = re.compile(r"^<!-- reactor (\{.*\}) -->$", re.MULTILINE)

@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from reactor.backport.request import Options
-from reactor.conflicts.resolution import Settlement
 from reactor.errors import UsageError
 from reactor.git.repo import Repo
 from reactor.git.worktree import ConflictWorktree
+from reactor.resolve.resolution import Answer
 from reactor.storage import digest, from_json, save
-from reactor.workspace import Place
+from reactor.workspace import WorkspaceOptions
 
 FORMAT_VERSION = 1
 
@@ -27,7 +27,7 @@ class PausedChange(Struct, frozen=True):
 
 class Paused(Struct, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
-    place: Place
+    place: WorkspaceOptions
     target: str
     base: str
     branch: str
@@ -36,7 +36,7 @@ class Paused(Struct, frozen=True, kw_only=True):
     present: dict[str, str]
     options: Options
     # The conflicts that were resolved before the one that the worktree shows.
-    settlements: dict[str, Settlement] = field(default_factory=dict)
+    settlements: dict[str, Answer] = field(default_factory=dict)
     # What an earlier `continue` published before the gate turned out red.
     published: str | None = None
 

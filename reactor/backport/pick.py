@@ -7,14 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.backport.job import Job
-from reactor.conflicts.automatic import resolve_automatically, size_complaint
-from reactor.conflicts.origins import builds_on
-from reactor.conflicts.resolution import Outside, Resolution, Settlement
 from reactor.errors import ReactorError
 from reactor.git.merge import with_named_sides
 from reactor.git.runner import GitError
 from reactor.model import Change, Commit, Conflict, Merge
+from reactor.pick.origins import builds_on
 from reactor.render.text import some
+from reactor.resolve.automatic import resolve_automatically, size_complaint
+from reactor.resolve.resolution import Answer, Outside, Resolution
 from reactor.workspace import Workspace
 
 PickOutcome = Literal["clean", "resolved", "conflict", "present", "excluded", "failed", "blocked", "error"]
@@ -67,8 +67,8 @@ class Series(Struct, frozen=True):
         return shown or ("excluded" if outcomes == {"excluded"} else "present")
 
 
-def no_outside(commit: Commit, merge: Merge) -> Settlement:
-    return Settlement()
+def no_outside(commit: Commit, merge: Merge) -> Answer:
+    return Answer()
 
 
 def pick_series(
@@ -160,7 +160,7 @@ class _Run:
         uses_rules = self._job.options.resolve and self._workspace.settings.resolver.builtin
         own = resolve_automatically(repo, raw) if uses_rules else ()
         left = after(raw, own)
-        settlement = self._outside(pick.commit, left) if left.conflicts else Settlement()
+        settlement = self._outside(pick.commit, left) if left.conflicts else Answer()
         left = after(left, settlement.resolutions)
         return replace(
             pick,

@@ -26,13 +26,15 @@ def plan(workspace: Workspace, request: Request) -> list[Job]:
     workspace = workspace.from_own_branch(request.source)
     targets = fetched_targets(workspace, request.targets)
     if request.next_commits:
-        return [_catch_up(workspace, ledger, request) for ledger in full_ledger(workspace, targets)]
+        return [
+            _catch_up(workspace, ledger, request) for ledger in full_ledger(workspace.fork, workspace.source(), targets)
+        ]
     workspace.templates.load()  # While upstream answers.
     changes = requested_changes(workspace, request.prs, request.commits)
     commits = [commit for change in changes for commit in change.commits]
     jobs = []
     for target in targets:
-        ledger = Ledger(workspace, target, about=commits)
+        ledger = Ledger(workspace.fork, workspace.source(), target, about=commits)
         for group in [changes] if request.options.bundle else [[change] for change in changes]:
             job = draft_job(workspace, ledger, group, request.options)
             job = replace(job, in_order=request.in_order, source=request.source)
@@ -110,7 +112,7 @@ def finish_job(workspace: Workspace, ledger: Ledger, job: Job, branch: str | Non
 
 def _catch_up(workspace: Workspace, ledger: Ledger, request: Request) -> Job:
     entries = ledger.entries
-    if request.from_frontier and (frontier := overview(workspace, ledger).frontier) in ledger.gap:
+    if request.from_frontier and (frontier := overview(ledger).frontier) in ledger.gap:
         entries = entries[ledger.gap.index(frontier) + 1 :]
     changes = next_changes(workspace, ledger, entries, request.next_commits)
     job = draft_job(workspace, ledger, changes, replace(request.options, bundle=True))

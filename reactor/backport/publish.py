@@ -13,10 +13,10 @@ from reactor.backport.pull_text import pull_text
 from reactor.backport.result import Result
 from reactor.backport.review import cautions
 from reactor.backport.verify import Verification
-from reactor.conflicts.resolution import Outside
 from reactor.errors import ReactorError
+from reactor.forge.protocol import ForgeError
 from reactor.gate.report import Report
-from reactor.github.client import GitHubError
+from reactor.resolve.resolution import Outside
 from reactor.workspace import Workspace
 
 
@@ -111,11 +111,11 @@ def _status(series: Series, report: Report) -> tuple[str, str] | None:
 
 def _close_superseded_drafts(workspace: Workspace, job: Job, series: Series, bundle: int) -> None:
     fork = workspace.fork
-    assert fork.github
+    assert fork.forge
     names = {branch_name(job.target, short_name(pick.change)) for pick in series.taken}
     for name, tip in fork.tips(names).items():
-        with suppress(GitHubError):  # The schedule closes it later, once the change has arrived.
-            pull = fork.github.open_pull_from(name)
+        with suppress(ForgeError):  # The schedule closes it later, once the change has arrived.
+            pull = fork.forge.open_pull_from(name)
             if pull and pull.draft and is_untouched(workspace.repo, tip, job.base):
-                fork.github.add_comment(pull.number, f"Superseded by #{bundle}.")
-                fork.github.edit_pull(pull.number, state="closed")
+                fork.forge.add_comment(pull.number, f"Superseded by #{bundle}.")
+                fork.forge.edit_pull(pull.number, state="closed")

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
-from reactor.github.client import GitHubError
-from reactor.model import PullRequest
+from reactor.forge.protocol import ForgeError, PullRequest
 from reactor.workspace import Workspace
 
 TRIGGER_LABEL = re.compile(r"backport\s+(\S+)", re.IGNORECASE)
@@ -15,7 +14,7 @@ TRIGGER_LABEL = re.compile(r"backport\s+(\S+)", re.IGNORECASE)
 def add_extras(
     workspace: Workspace, pull: PullRequest, upstream_labels: Sequence[str], is_new: bool, may_auto_merge: bool
 ) -> list[str]:
-    github, settings = workspace.fork.github, workspace.settings.pull_request
+    github, settings = workspace.fork.forge, workspace.settings.pull_request
     assert github
     warnings: list[str] = []
 
@@ -23,7 +22,7 @@ def add_extras(
     def optional(what: str) -> Iterator[None]:
         try:
             yield
-        except GitHubError as error:
+        except ForgeError as error:
             warnings.append(f"Could not {what}: {error.message}")
 
     # A copied trigger label would have the backport backported in its turn.

@@ -8,10 +8,10 @@ from msgspec import Struct
 from reactor import limits
 from reactor.backport.job import Job
 from reactor.backport.pick import Pick, Series
-from reactor.conflicts.resolution import Resolution
 from reactor.git.repo import Repo
 from reactor.model import Blob
 from reactor.render.text import some
+from reactor.resolve.resolution import Resolution
 from reactor.settings.patterns import matcher
 from reactor.workspace import Workspace
 

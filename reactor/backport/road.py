@@ -10,8 +10,8 @@ from reactor.backport.publish import publish
 from reactor.backport.request import Request
 from reactor.backport.result import Result
 from reactor.backport.verify import verify
-from reactor.conflicts.resolution import Outside
 from reactor.errors import ReactorError
+from reactor.resolve.resolution import Outside
 from reactor.workspace import Workspace
 
 
@@ -44,9 +44,9 @@ def contained(job: Job, stages: Callable[[], Result]) -> Result:
 def resolver_for(workspace: Workspace, job: Job) -> Outside:
     if not (job.options.resolve and workspace.settings.resolver.command):
         return no_outside
-    from reactor.conflicts.command import CommandResolver
+    from reactor.resolve.command import CommandResolver
 
-    return CommandResolver(workspace)
+    return CommandResolver(workspace.fork, workspace.settings.resolver, workspace.progress)
 
 
 def refuse_early(workspace: Workspace, job: Job) -> None:

@@ -8,9 +8,9 @@ from msgspec import Struct, field
 
 from reactor.backport.job import Job
 from reactor.backport.pick import Pick, Series, pick_series
-from reactor.conflicts.resolution import Outside
 from reactor.gate.report import Report
 from reactor.render.text import some
+from reactor.resolve.resolution import Outside
 from reactor.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -32,7 +32,9 @@ def verify(workspace: Workspace, job: Job, outside: Outside) -> Verification:
         return Verification(series.tree, Report("skipped", reason))
     from reactor.gate.gate import Gate  # Its imports would slow down every run that skips it.
 
-    gate = Gate(workspace, job.target, job.base_tree, skip_lint=job.options.skip_lint, retest=job.options.retest)
+    gate = Gate(
+        workspace.gate_setup, job.target, job.base_tree, skip_lint=job.options.skip_lint, retest=job.options.retest
+    )
     failed: dict[str, str] = {}
     report = gate.judge(series.tree)
     while report.verdict == "failed" and job.options.bundle and series.taken:

@@ -34,13 +34,13 @@ def backport(
         from reactor.backport import road
         from reactor.backport.request import Options, Request
         from reactor.cli.summary import finish
-        from reactor.workspace import Place, Workspace
+        from reactor.workspace import Workspace, WorkspaceOptions
 
         options = Options(
             dry_run, no_submit, skip_tests, skip_lint, retest, with_deps, bundle, not no_resolve, force, note
         )
         request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
-        workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
+        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
         finish(terminal, road.backport(workspace, request))
 
 
@@ -69,11 +69,11 @@ def cherrypick(
         from reactor.backport import road
         from reactor.backport.request import Options, Request
         from reactor.cli.summary import finish
-        from reactor.workspace import Place, Workspace
+        from reactor.workspace import Workspace, WorkspaceOptions
 
         options = Options(dry_run, no_submit, skip_tests, skip_lint, retest, with_deps, True, not no_resolve, note=note)
         request = Request(
             next_commits=num_commits, targets=tuple(target or ()), options=options, from_frontier=from_frontier
         )
-        workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
+        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
         finish(terminal, road.backport(workspace, request))

@@ -31,11 +31,11 @@ def _command(choice: Literal["defer", "wont-port"], description: str) -> Callabl
         with session(json, "decisions") as terminal:
             from reactor.backport.decide import decide
             from reactor.backport.request import Options, Request
-            from reactor.workspace import Place, Workspace
+            from reactor.workspace import Workspace, WorkspaceOptions
 
             options = Options(dry_run, no_submit)
             request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
-            workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
+            workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
             decisions = decide(workspace, request, "none" if undo else choice, reason)
             terminal.document({"decisions": [show_decision(terminal, decided) for decided in decisions]})
 

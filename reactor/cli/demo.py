@@ -34,9 +34,9 @@ def _tour(terminal: Terminal, folder: Path) -> None:
     from reactor.backport.result import Result, results_json
     from reactor.cli.status import show_status
     from reactor.cli.summary import show_result
-    from reactor.ledger.status import Query, status_of
     from reactor.onboarding.sample import make_sample
-    from reactor.workspace import Place, Workspace
+    from reactor.status.query import Query, status_of
+    from reactor.workspace import Workspace, WorkspaceOptions
 
     fork, upstream = make_sample(folder)
     results: list[Result] = []
@@ -44,7 +44,7 @@ def _tour(terminal: Terminal, folder: Path) -> None:
     def step(story: str, command: str) -> Workspace:
         terminal.say(f"\n# {story}", "dim")
         terminal.say(f"$ reactor {command}", "bold cyan")
-        return Workspace(Place(str(fork), upstream=str(upstream)), lambda _: None)
+        return Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), lambda _: None)
 
     def backport(story: str, command: str, request: Request) -> Result:
         results.extend(road.backport(step(story, command), request))

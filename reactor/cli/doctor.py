@@ -23,9 +23,11 @@ def doctor(
         from msgspec import to_builtins
 
         from reactor.onboarding.doctor import examine
-        from reactor.workspace import Place
+        from reactor.workspace import WorkspaceOptions
 
-        findings = examine(Place(repo, remote, config, upstream, upstream_branch), terminal.progress, target or ())
+        findings = examine(
+            WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress, target or ()
+        )
         for finding in findings:
             terminal.say(f"{finding.level:<8}{finding.subject}: {finding.message}", _STYLES[finding.level])
             if finding.remedy:

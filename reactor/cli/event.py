@@ -10,7 +10,7 @@ from reactor.cli import options as o
 from reactor.cli.terminal import Terminal, session
 
 if TYPE_CHECKING:
-    from reactor.events.handling import Handled
+    from reactor.actions.handling import Handled
 
 
 class Phase(StrEnum):
@@ -43,15 +43,15 @@ def event(
 ) -> None:
     """Handle the event that GITHUB_EVENT_NAME and GITHUB_EVENT_PATH name."""
     with session(json) as terminal:
+        from reactor.actions import handling, phases
+        from reactor.actions.comments import commands_of
+        from reactor.actions.payload import read_event
+        from reactor.actions.runner import set_outputs
         from reactor.backport.request import Options, Request
         from reactor.cli.summary import show_tests
-        from reactor.events import handling, phases
-        from reactor.events.comments import commands_of
-        from reactor.events.payload import read_event
-        from reactor.events.runner import set_outputs
-        from reactor.workspace import Place, Workspace
+        from reactor.workspace import Workspace, WorkspaceOptions
 
-        place, progress = Place(repo, remote, config, upstream, upstream_branch), terminal.progress
+        place, progress = WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress
         options = Options(dry_run, no_submit, skip_tests, skip_lint, resolve=not no_resolve)
         asked = Request(targets=tuple(target or ()), options=options)
         folder = phases.Folder(work, plan_digest, resolutions_digest)
@@ -76,9 +76,9 @@ def event(
 
 
 def _show(terminal: Terminal, handled: "Handled", outputs: dict[str, object]) -> None:
+    from reactor.actions.runner import add_summary, set_outputs
     from reactor.backport.result import error_json, results_json
     from reactor.cli.summary import show_result
-    from reactor.events.runner import add_summary, set_outputs
 
     for result in handled.results:
         show_result(terminal, result)

@@ -21,9 +21,9 @@ def init(
     with session(json, "written") as terminal:
         from reactor.backport.plan import fetched_targets
         from reactor.onboarding.init import OWNER_STEPS, initialize
-        from reactor.workspace import Place, Workspace
+        from reactor.workspace import Workspace, WorkspaceOptions
 
-        workspace = Workspace(Place(repo, remote, None, upstream, upstream_branch), terminal.progress)
+        workspace = Workspace(WorkspaceOptions(repo, remote, None, upstream, upstream_branch), terminal.progress)
         written = initialize(workspace, fetched_targets(workspace, target or ()), action)
         for path in written.files:
             terminal.say(f"Wrote {path}", "green")

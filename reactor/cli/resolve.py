@@ -39,11 +39,11 @@ def resolve(
     with session(json) as terminal:
         from reactor.backport import by_hand
         from reactor.backport.request import Options, Request
-        from reactor.workspace import Place, Workspace
+        from reactor.workspace import Workspace, WorkspaceOptions
 
         options = Options(dry_run, no_submit, skip_tests, skip_lint, with_deps=with_deps, note=note)
         request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
-        workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
+        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
         progressed = by_hand.start(workspace, request)
         _show(terminal, progressed)
         # Setting the worktree up is this command's job, and it is done.
@@ -71,14 +71,14 @@ def resume(
     with session(json) as terminal:
         from reactor.backport import by_hand, paused
         from reactor.backport.request import Options
-        from reactor.workspace import Place, Workspace
+        from reactor.workspace import Workspace, WorkspaceOptions
 
         clone, folder = _find(repo, pr, target)
         if folder is None:
             raise UsageError("nothing-paused", "No resolution is under way. Start one with `reactor resolve --pr N`.")
         state = paused.load(folder)
         was = state.place
-        place = Place(
+        place = WorkspaceOptions(
             was.repo if Path(was.repo).is_dir() else str(clone.git_dir),
             remote or was.remote,
             config or was.config,

@@ -12,7 +12,7 @@ from reactor.errors import UsageError
 from reactor.render.text import one_line, plural, shorten
 
 if TYPE_CHECKING:
-    from reactor.ledger.status import Row, Status
+    from reactor.status.query import Row, Status
 
 _SHOWN_BY_DEFAULT = 20
 
@@ -38,12 +38,12 @@ def status(
     with session(json, "targets") as terminal:
         from reactor.backport.plan import fetched_targets
         from reactor.backport.request import pr_numbers
-        from reactor.ledger.status import Query, status_json, status_of
-        from reactor.workspace import Place, Workspace
+        from reactor.status.query import Query, status_json, status_of
+        from reactor.workspace import Workspace, WorkspaceOptions
 
         if html and (html.is_dir() or not html.parent.is_dir()):
             raise UsageError("bad-path", f"Cannot write {html}. Give --html a file in a folder that exists.")
-        workspace = Workspace(Place(repo, remote, config, upstream, upstream_branch), terminal.progress)
+        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
         states = [each for listed in state or () for each in listed.split(",")]
         numbers = pr_numbers(pr or (), workspace.upstream.project)
         query = Query(numbers, commit_hash or (), states, path or (), author or (), forecast or html is not None)
@@ -51,7 +51,7 @@ def status(
         for each in () if json else statuses:
             show_status(terminal, each, whole=show_all or query.is_narrowed)
         if html:
-            from reactor.ledger.page import status_page
+            from reactor.status.page import status_page
 
             html.write_text(status_page(workspace, statuses), encoding="utf-8", errors="replace")
             terminal.say(f"Wrote {html}")

@@ -12,38 +12,38 @@ from reactor import __version__
 from reactor.gate.judging import Run
 from reactor.gate.junit import UnreadableReportError, read_report
 from reactor.gate.python_env import python_environment
+from reactor.gate.setup import GateSetup
 from reactor.gate.suite import Step, Suite
 from reactor.git.checkout import Checkout
 from reactor.isolation.environment import inherited, own_home
 from reactor.isolation.process import end_of, run_command
 from reactor.settings.schema import Check
 from reactor.storage import cache_folder, digest, load_cached, save
-from reactor.workspace import Workspace
 
 _KEPT_FILES = 500
 
 
-def bench_folder(workspace: Workspace, target: str) -> Path:
+def bench_folder(setup: GateSetup, target: str) -> Path:
     """Outside the clone, so that no tool finds the clone's files by looking upward."""
-    return cache_folder() / "gate" / digest(str(workspace.repo.git_dir), target)
+    return cache_folder() / "gate" / digest(str(setup.repo.git_dir), target)
 
 
 class Bench:
     """The caller holds the folder's lock."""
 
-    def __init__(self, workspace: Workspace, folder: Path, suite: Suite, *, retest: bool) -> None:
-        self._workspace = workspace
+    def __init__(self, setup: GateSetup, folder: Path, suite: Suite, *, retest: bool) -> None:
+        self._setup = setup
         self._folder = folder
         self._suite = suite
         self._retest = retest
-        self._tests = workspace.settings.tests
+        self._tests = setup.settings.tests
         self._inherited = inherited(self._tests.pass_env)
         self._tree: str | None = None
         self._built: Run | None = None
         self._python_path: list[Path] | None = None
 
     def run(self, step: Step, tree: str, label: str, *, again: bool = False) -> Run:
-        if step.file and not self._workspace.repo.files(tree, step.file):
+        if step.file and not self._setup.repo.files(tree, step.file):
             return Run(0, {})
         key = self._key(step.check, tree, again)
         record = self._folder / "results" / f"{key}.json"
@@ -76,8 +76,8 @@ class Bench:
     def _switch(self, tree: str) -> None:
         if tree != self._tree:
             self._tree = self._built = self._python_path = None
-            self._workspace.fork.complete(tree)
-            Checkout(self._workspace.repo, self._folder / "tree").switch(tree, self._tests.keep)
+            self._setup.fork.complete(tree)
+            Checkout(self._setup.repo, self._folder / "tree").switch(tree, self._tests.keep)
             shutil.rmtree(self._folder / "home/tmp", ignore_errors=True)
             self._tree = tree
 
@@ -96,7 +96,7 @@ class Bench:
             return None
         # A build may install into the environment, so then it cannot be shared.
         parent = (self._folder if self._suite.build else cache_folder()) / "environments"
-        return python_environment(parent, self._suite.install, self._workspace.progress)
+        return python_environment(parent, self._suite.install, self._setup.progress)
 
     def _execute(self, check: Check, key: str, label: str) -> Run:
         report, log = self._folder / "junit.xml", self._folder / "logs" / f"{key}.log"
@@ -108,7 +108,7 @@ class Bench:
             variables["PATH"] = f"{self._python / 'bin'}{os.pathsep}{variables.get('PATH', os.defpath)}"
         if self._python_path:
             variables["PYTHONPATH"] = os.pathsep.join(map(str, self._python_path))
-        self._workspace.progress(f"Running {check.name} on {label}")
+        self._setup.progress(f"Running {check.name} on {label}")
         timeout = check.timeout or self._tests.timeout
         status = run_command(check.run, self._folder / "tree", variables, log, timeout)
         run = Run(status, output=end_of(log).replace(f"{self._folder}/tree/", ""), log=str(log))

@@ -10,28 +10,28 @@ from reactor.errors import ReactorError
 from reactor.gate.bench import Bench, bench_folder
 from reactor.gate.judging import after_second_try, judge
 from reactor.gate.report import CheckResult, Report, summarize
+from reactor.gate.setup import GateSetup
 from reactor.gate.suite import Step, Suite, build_check
 from reactor.gate.triton import triton_root, triton_suite
 from reactor.git.history import removed_text
 from reactor.settings.patterns import matcher
 from reactor.storage import locked
-from reactor.workspace import Workspace
 
 
-def has_checks(workspace: Workspace, tree: str) -> bool:
-    tests = workspace.settings.tests
-    return bool(tests.checks or tests.build) or triton_root(workspace, tree) is not None
+def has_checks(setup: GateSetup, tree: str) -> bool:
+    tests = setup.settings.tests
+    return bool(tests.checks or tests.build) or triton_root(setup, tree) is not None
 
 
 class Gate:
     def __init__(
-        self, workspace: Workspace, target: str, base_tree: str, *, skip_lint: bool = False, retest: bool = False
+        self, setup: GateSetup, target: str, base_tree: str, *, skip_lint: bool = False, retest: bool = False
     ) -> None:
-        self._workspace = workspace
+        self._setup = setup
         self._base = base_tree
         self._skip_lint = skip_lint
         self._retest = retest
-        self._folder = bench_folder(workspace, target)
+        self._folder = bench_folder(setup, target)
 
     def judge(self, tree: str, *, second_try: bool = True) -> Report:
         suite = self._suite(tree)
@@ -41,33 +41,33 @@ class Gate:
                 results += self._run(suite, tree, second_try)
             except (ReactorError, OSError) as error:
                 obstacle = f"the checks could not be set up: {error}"
-        configured = has_checks(self._workspace, self._base)
+        configured = has_checks(self._setup, self._base)
         idle = (
             "no check applies to this pick" if configured else "no checks are configured; see [tests] in the settings"
         )
         return summarize(results, obstacle, idle, suite.notes)
 
     def _suite(self, tree: str) -> Suite:
-        tests = self._workspace.settings.tests
-        changes = self._workspace.repo.changes(self._base, tree)
+        tests = self._setup.settings.tests
+        changes = self._setup.repo.changes(self._base, tree)
         own = tuple(
             Step(check)
             for check in tests.checks
             if not (self._skip_lint and check.kind == "lint")
             and (not check.paths or any(matcher(check.paths)(change.path) for change in changes))
         )
-        root = triton_root(self._workspace, self._base)
+        root = triton_root(self._setup, self._base)
         if root is None:
             return Suite(own, build_check(tests) if own or not tests.checks else None, tests.install)
-        preset = triton_suite(self._workspace, root, self._base, tree, skip_lint=self._skip_lint)
+        preset = triton_suite(self._setup, root, self._base, tree, skip_lint=self._skip_lint)
         return replace(preset, steps=preset.steps + own)
 
     def _run(self, suite: Suite, tree: str, second_try: bool) -> list[CheckResult]:
         steps = [Step(suite.build), *suite.steps] if suite.build else list(suite.steps)
         is_edited = self._edited_tests(tree)
         results = []
-        with locked(self._folder / "lock", lambda: self._workspace.progress("Waiting for another run's gate")):
-            bench = Bench(self._workspace, self._folder, suite, retest=self._retest)
+        with locked(self._folder / "lock", lambda: self._setup.progress("Waiting for another run's gate")):
+            bench = Bench(self._setup, self._folder, suite, retest=self._retest)
             on_base = [bench.run(step, self._base, "the base") for step in steps]
             for step, base in zip(steps, on_base, strict=True):
                 run = bench.run(step, tree, "the pick")
@@ -82,7 +82,7 @@ class Gate:
         return results
 
     def _edited_tests(self, tree: str) -> Callable[[str], bool]:
-        repo = self._workspace.repo
+        repo = self._setup.repo
 
         @cache
         def removed_words() -> set[str]:

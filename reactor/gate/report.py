@@ -7,12 +7,14 @@ from msgspec import Struct
 
 from reactor.render.text import plural
 
-Verdict = Literal["passed", "failed", "not-tested", "skipped"]
+Verdict = Literal["passed", "failed", "not-tested", "skipped", "pending"]
 
 
 class Failure(Struct, frozen=True):
     name: str
     excerpt: str = ""
+    # The page of a failed check of the fork's CI.
+    url: str | None = None
 
 
 class CheckResult(Struct, frozen=True):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from reactor.gate.overlay import lay_over_wheel
 from reactor.gate.python_env import site_packages, triton_wheel
+from reactor.gate.setup import GateSetup
 from reactor.gate.suite import Step, Suite, build_check
 from reactor.gate.triton_files import is_pytest_file, kind_of
 from reactor.gate.undefined_names import undefined_names
@@ -17,7 +18,6 @@ from reactor.gate.wheel import choose_wheel
 from reactor.model import FileChange
 from reactor.render.text import some
 from reactor.settings.schema import Check, Tests
-from reactor.workspace import Workspace
 
 _COMPILE_SUITE = (
     "python/test/unit/language/test_compile_only.py",
@@ -39,34 +39,34 @@ _FIND_LIT_SUITE = (
 )
 
 
-def triton_root(workspace: Workspace, tree: str) -> str | None:
+def triton_root(setup: GateSetup, tree: str) -> str | None:
     """The folder that holds Triton, with its closing slash; None where the preset does not apply."""
-    settings = workspace.settings
+    settings = setup.settings
     if settings.tests.preset == "none":
         return None
     mapped = settings.paths.map.get("", "").strip("/")
     root = f"{mapped}/" if mapped else ""
     is_triton = (
-        settings.tests.preset == "triton" or workspace.repo.read(f"{tree}:{root}python/triton/__init__.py") is not None
+        settings.tests.preset == "triton" or setup.repo.read(f"{tree}:{root}python/triton/__init__.py") is not None
     )
     return root if is_triton else None
 
 
-def triton_suite(workspace: Workspace, root: str, base: str, tree: str, *, skip_lint: bool) -> Suite:
-    tests = workspace.settings.tests
-    changes = [change for change in workspace.repo.changes(base, tree) if change.path.startswith(root)]
+def triton_suite(setup: GateSetup, root: str, base: str, tree: str, *, skip_lint: bool) -> Suite:
+    tests = setup.settings.tests
+    changes = [change for change in setup.repo.changes(base, tree) if change.path.startswith(root)]
     kinds = {change.path: kind_of(change.path.removeprefix(root)) for change in changes}
-    names = () if skip_lint or "python" not in kinds.values() else (undefined_names(workspace.repo, changes),)
+    names = () if skip_lint or "python" not in kinds.values() else (undefined_names(setup.repo, changes),)
     suite = Suite(install=tests.install, results=names)
     if set(kinds.values()) <= {"inert"}:
         return suite
-    steps = _pytest_steps(workspace, root, tree, changes)
+    steps = _pytest_steps(setup, root, tree, changes)
     if native := [path for path, kind in kinds.items() if kind in ("native", "native test")]:
         if tests.build:
             return _on_build(suite, tests, root, (_lit_step(tests, root), *steps))
         obstacle = f"the pick changes native code ({some(native, 3)}); set tests.build to the fork's build command"
         return replace(suite, obstacle=obstacle)
-    wheel = choose_wheel(workspace, root, base)
+    wheel = choose_wheel(setup, root, base)
     if wheel.doubt and tests.build:
         notes = (f"Tested on the fork's build, because {wheel.doubt}.",)
         return replace(_on_build(suite, tests, root, steps), notes=notes)
@@ -84,10 +84,10 @@ def _on_build(suite: Suite, tests: Tests, root: str, steps: tuple[Step, ...]) ->
     return replace(suite, steps=steps, build=build_check(tests), install=install, prepare=prepare)
 
 
-def _pytest_steps(workspace: Workspace, root: str, tree: str, changes: Sequence[FileChange]) -> tuple[Step, ...]:
+def _pytest_steps(setup: GateSetup, root: str, tree: str, changes: Sequence[FileChange]) -> tuple[Step, ...]:
     wanted = [root + path for path in _COMPILE_SUITE]
     wanted += [change.path for change in changes if is_pytest_file(change.path)]
-    present = workspace.repo.files(tree, *wanted)
+    present = setup.repo.files(tree, *wanted)
     # One process for each file, because two of them have the same name.
     pytest = '"$(command -v python || command -v python3)" -m pytest -q -p no:cacheprovider --tb=short'
     return tuple(

@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from reactor.errors import ReactorError
 from reactor.gate.python_env import triton_wheel
+from reactor.gate.setup import GateSetup
 from reactor.gate.triton_files import kind_of
 from reactor.render.text import plural, some
-from reactor.workspace import Workspace
 
 # What Triton's tests import. PyTorch is pinned to a release that they are known to work with.
 _TEST_REQUIREMENTS = ("torch==2.13.0", "pytest", "numpy", "scipy", "expecttest")
@@ -21,24 +21,24 @@ class Wheel(Struct, frozen=True):
     doubt: str | None = None
 
 
-def choose_wheel(workspace: Workspace, root: str, tree: str) -> Wheel:
-    install = workspace.settings.tests.install
+def choose_wheel(setup: GateSetup, root: str, tree: str) -> Wheel:
+    install = setup.settings.tests.install
     if named := next(filter(None, map(triton_wheel, install)), None):
         name, version = named
-        return Wheel(install, _mismatch(workspace, root, tree, name, version) if version else f"{name} is not pinned")
-    source = workspace.repo.read(f"{tree}:{root}python/triton/__init__.py") or b""
+        return Wheel(install, _mismatch(setup, root, tree, name, version) if version else f"{name} is not pinned")
+    source = setup.repo.read(f"{tree}:{root}python/triton/__init__.py") or b""
     found = re.search(r"""__version__ = ['"]([\d.]+)(\+fb)?""", source.decode(errors="replace"))
     if not found:
         return Wheel((), "the target does not say which Triton release it is")
     name, version = "fbtriton" if found[2] else "triton", found[1]
-    if doubt := _mismatch(workspace, root, tree, name, version):
+    if doubt := _mismatch(setup, root, tree, name, version):
         return Wheel((), doubt)
     return Wheel((f"{name}=={version}", *(install or _TEST_REQUIREMENTS)))
 
 
-def _mismatch(workspace: Workspace, root: str, tree: str, name: str, version: str) -> str | None:
-    repo = workspace.repo
-    release = _release(workspace, f"refs/tags/v{version}")
+def _mismatch(setup: GateSetup, root: str, tree: str, name: str, version: str) -> str | None:
+    repo = setup.repo
+    release = _release(setup, f"refs/tags/v{version}")
     if release is None:
         return f"the tag v{version} was not found, so it is unknown whether {name} {version} matches the target"
     ours, theirs = (repo.find(f"{revision}:{root}") or revision for revision in (tree, release))
@@ -48,10 +48,10 @@ def _mismatch(workspace: Workspace, root: str, tree: str, name: str, version: st
     return None
 
 
-def _release(workspace: Workspace, tag: str) -> str | None:
-    if local := workspace.repo.find(tag):
+def _release(setup: GateSetup, tag: str) -> str | None:
+    if local := setup.repo.find(tag):
         return local
-    for transport in filter(None, (workspace.fork.transport, workspace.upstream.transport)):
+    for transport in filter(None, (setup.fork.transport, setup.upstream.transport)):
         try:
             return transport.fetch({tag: None})[tag]
         except ReactorError:

@@ -16,6 +16,8 @@ class Evidence(Struct, frozen=True):
     commit: str | None = None
     pull_request: int | None = None
     reason: str = ""
+    # False where it rests on likeness alone.
+    sure: bool = True
 
 
 class Standing(Struct, frozen=True):

@@ -6,28 +6,30 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 from reactor.errors import UsageError
+from reactor.forge.protocol import PullRequest
 from reactor.ledger.claims import Claim, UpstreamIndex, claims_in, revision_claims
 from reactor.ledger.decisions import decision_claims, has_had_decisions
 from reactor.ledger.entry import Entry, Evidence, Standing
 from reactor.ledger.patches import same_patches
 from reactor.ledger.replay import Replay
 from reactor.ledger.reverts import upstream_reverts
-from reactor.model import Commit, PullRequest
-from reactor.remotes.fork import BRANCH_PREFIX
+from reactor.model import Commit
+from reactor.pick.source import Source
+from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.render.revisions import revisions_in
-from reactor.workspace import Workspace
 
 
 class Ledger:
-    def __init__(self, workspace: Workspace, target: str, about: Sequence[Commit] | None = None) -> None:
+    def __init__(self, fork: Fork, source: Source, target: str, about: Sequence[Commit] | None = None) -> None:
         """With `about`, patches are compared for those commits only, and they may lie outside the gap."""
-        self._workspace = workspace
-        self._repo = repo = workspace.repo
+        self.fork = fork
+        self.source = source
+        self._repo = repo = source.repo
         self._about = about
         self.pulls: list[PullRequest] = []
         self.target = target
-        self.tip = workspace.fork.tip(target)
-        self.upstream_tip = workspace.upstream.tip
+        self.tip = self.fork.tip(target)
+        self.upstream_tip = self.source.upstream.tip
         self._start = self._configured_base() or self.tip
         #: Selects the commits that the target has and upstream does not.
         self.own = [self.tip, f"^{self.upstream_tip}"]
@@ -56,7 +58,7 @@ class Ledger:
 
     @cached_property
     def _whole(self) -> "Ledger":
-        return Ledger(self._workspace, self.target)
+        return Ledger(self.fork, self.source, self.target)
 
     def with_pulls(self, pulls: Iterable[PullRequest]) -> "Ledger":
         """This ledger with the fork's own PRs as evidence too. A stranger's PR can say anything."""
@@ -74,7 +76,7 @@ class Ledger:
         if base is None:
             raise UsageError(
                 "unrelated-histories",
-                f"{self.target} shares no history with {self._workspace.upstream.name}. Check --upstream, "
+                f"{self.target} shares no history with {self.source.upstream.name}. Check --upstream, "
                 'or set `base = "<sha>"` to the upstream commit that the fork started from.',
             )
         return base
@@ -88,7 +90,7 @@ class Ledger:
         """Upstream's commits that upstream itself reverted later, each with its revert."""
         in_gap = {commit.sha for commit in self.gap}
         commits = [*(commit for commit in self._about or () if commit.sha not in in_gap), *self.gap]
-        project = self._workspace.upstream.project
+        project = self.source.upstream.project
         return upstream_reverts(commits, project.slug if project else None)
 
     @cached_property
@@ -97,8 +99,8 @@ class Ledger:
         return {commit.sha: claims_in(commit.subject, commit.message, self._index) for commit in self._history}
 
     def _configured_base(self) -> str | None:
-        base = self._workspace.settings.base
-        return self._workspace.upstream.commit(base).sha if base else None
+        base = self.source.base
+        return self.source.upstream.commit(base).sha if base else None
 
     @cached_property
     def _replay(self) -> Replay:
@@ -108,7 +110,7 @@ class Ledger:
         picked = {claim.sha for made in claims.values() for claim in made if claim.state == "landed"}
         wanted = self.gap if self._about is None else self._about
         unexplained = [commit for commit in wanted if commit.sha not in picked and commit.sha not in inherited]
-        project = self._workspace.fork.project
+        project = self.fork.project
 
         def play() -> Replay:
             replay = Replay(self._repo, self._index, project.slug if project else None, list(inherited))
@@ -158,8 +160,8 @@ class Ledger:
             if not pull.merged:
                 evidence = Evidence("pull-request", pull.head_sha, pull.number)
                 self._add_proposal(standings, self._claims_of(pull), evidence, is_open=pull.is_open)
-        if self._workspace.fork.github is None and self._about is None:
-            fork = self._workspace.fork
+        if self.fork.forge is None and self._about is None:
+            fork = self.fork
             for tip in fork.tips(fork.own_branches(self.target)).values():
                 text = "\n".join(commit.message for commit in self._repo.log(tip, f"^{self.tip}"))
                 claims = revision_claims(revisions_in(text), self._index)

@@ -12,7 +12,8 @@ from msgspec import Struct
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Commit, State
-from reactor.workspace import Workspace
+from reactor.pick.source import Source
+from reactor.remotes.fork import Fork
 
 DAY = 86400
 _POINTS = 120
@@ -33,12 +34,12 @@ class Moment(Struct, frozen=True):
     waiting: int
 
 
-def full_ledger(workspace: Workspace, targets: Sequence[str]) -> list[Ledger]:
+def full_ledger(fork: Fork, source: Source, targets: Sequence[str]) -> list[Ledger]:
     """The ledgers with the fork's PRs as evidence too."""
-    from_git = [Ledger(workspace, target) for target in targets]
+    from_git = [Ledger(fork, source, target) for target in targets]
     for ledger in from_git:
         _ = ledger.base
-    github = workspace.fork.github
+    github = fork.forge
     if github is None:
         return from_git
     # A PR is never older than the commit that it picks.
@@ -48,9 +49,9 @@ def full_ledger(workspace: Workspace, targets: Sequence[str]) -> list[Ledger]:
     return [ledger.with_pulls(pulls) for ledger in from_git]
 
 
-def overview(workspace: Workspace, ledger: Ledger) -> Overview:
+def overview(ledger: Ledger) -> Overview:
     entries = ledger.entries
-    commits = [workspace.repo.commit(ledger.base), *ledger.gap]
+    commits = [ledger.source.repo.commit(ledger.base), *ledger.gap]
     pin = len(list(takewhile(lambda entry: entry.is_settled, entries)))
     frontier = max([pin, *(n for n, entry in enumerate(entries, 1) if entry.commit.sha in ledger.reached)])
     # Work that happens to adjoin the in-order work extends it.

@@ -20,7 +20,7 @@ from reactor.gate.wheel import choose_wheel
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Progress
 from reactor.onboarding.init import WORKFLOW_PATH
-from reactor.workspace import Place, Workspace
+from reactor.workspace import Workspace, WorkspaceOptions
 
 _SHELL_WORDS = ("cd", "if", "for", "while", "set", "export", "source", "exec", "exit", "case", "trap", "ulimit")
 
@@ -33,7 +33,7 @@ class Finding(Struct, frozen=True):
     code: str | None = None
 
 
-def examine(place: Place, progress: Progress, targets: Sequence[str]) -> list[Finding]:
+def examine(place: WorkspaceOptions, progress: Progress, targets: Sequence[str]) -> list[Finding]:
     try:
         workspace = Workspace(place, progress)
     except ReactorError as error:
@@ -68,24 +68,24 @@ def _token(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
     if fork.project is None or not fork.project.is_on_our_server:
         remedy = "If it is on GitHub, set GITHUB_SERVER_URL, or `fork` in the settings."
         yield Finding("token", "warning", "The fork is not on GitHub, so PRs are printed, not opened.", remedy)
-    elif fork.github is None:
+    elif fork.forge is None:
         yield Finding("token", "error", "There is no token.", "Set GITHUB_TOKEN, or run `gh auth login`.")
     else:
         rights = "Give it write access to contents, pull requests, issues and commit statuses."
-        about = fork.github.about()
+        about = fork.forge.about()
         # The tokens of Apps and workflows are told nothing true here.
-        if fork.github.own_login() and not about.get("permissions", {}).get("push"):
-            yield Finding("token", "error", f"The token may not push to {fork.github.slug}.", rights)
+        if fork.forge.own_login() and not about.get("permissions", {}).get("push"):
+            yield Finding("token", "error", f"The token may not push to {fork.forge.slug}.", rights)
         else:
-            fork.github.open_pull_from(branch_name("doctor", "probe"))
-            yield Finding("token", "ok", f"it reads {fork.github.slug} and its PRs")
+            fork.forge.open_pull_from(branch_name("doctor", "probe"))
+            yield Finding("token", "ok", f"it reads {fork.forge.slug} and its PRs")
         if workspace.settings.pull_request.auto_merge != "no" and about.get("allow_auto_merge") is False:
             yield Finding("token", "warning", "Auto-merge is off.", 'Tick "Allow auto-merge" in Settings > General.')
 
 
 def _remotes(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
     for target in workspace.targets(targets):
-        ledger = Ledger(workspace, target)
+        ledger = Ledger(workspace.fork, workspace.source(), target)
         start = ledger.base[:12]
         yield Finding(
             "remotes", "ok", f"{target} left {workspace.upstream.name} ({workspace.upstream.branch}) at {start}"
@@ -125,12 +125,12 @@ def _gate(workspace: Workspace, targets: Sequence[str]) -> Iterator[Finding]:
             yield Finding("gate", "ok", f"the check {check.name} is set")
     for target in workspace.targets(targets):
         tip = workspace.fork.tip(target)
-        if not has_checks(workspace, tip):
+        if not has_checks(workspace.gate_setup, tip):
             yield Finding(
                 "gate", "warning", f"Nothing tests picks for {target}.", "Add [[tests.checks]] to the settings."
             )
-        elif (root := triton_root(workspace, tip)) is not None:
-            wheel = choose_wheel(workspace, root, tip)
+        elif (root := triton_root(workspace.gate_setup, tip)) is not None:
+            wheel = choose_wheel(workspace.gate_setup, root, tip)
             if not wheel.doubt:
                 yield Finding("gate", "ok", f"Python picks for {target} are tested over a matching wheel")
             if not tests.build:

@@ -61,8 +61,8 @@ def initialize(workspace: Workspace, targets: list[str], action: str | None) -> 
 
 def _settings(workspace: Workspace, targets: list[str]) -> str:
     upstream, tip = workspace.upstream, workspace.fork.tip(targets[0])
-    root = triton_root(workspace, tip)
-    wheel = choose_wheel(workspace, root, tip) if root is not None else None
+    root = triton_root(workspace.gate_setup, tip)
+    wheel = choose_wheel(workspace.gate_setup, root, tip) if root is not None else None
     is_hosted = upstream.project and upstream.project.is_on_our_server and not Path(upstream.address).is_dir()
     return workspace.templates.render(
         "config.toml.j2",

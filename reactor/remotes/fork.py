@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from reactor.errors import UsageError
+from reactor.forge.protocol import Forge
 from reactor.git.checkout import missing_files
 from reactor.git.repo import Repo, check_branch_name
 from reactor.git.transport import Listing, Transport
-from reactor.github.repository import Repository
 from reactor.model import Progress
 from reactor.remotes.location import Project, project_at
 
@@ -18,7 +18,7 @@ class Fork:
     """The clone's remote; in a clone with no remote, its own branches."""
 
     def __init__(self, repo: Repo, remote: str | None, progress: Progress) -> None:
-        self._repo = repo
+        self.repo = repo
         self._progress = progress
         self._fetched: set[str] = set()
         self.remote = remote or "origin"
@@ -29,18 +29,18 @@ class Fork:
             raise UsageError("no-remote", f"The clone has no remote {self.remote!r}. {known}; see --remote.")
         self.transport = Transport(repo, self.remote, f"the fork ({self.url})") if self.url else None
         self.project = self._find_project()
-        self.github: Repository | None = None
+        self.forge: Forge | None = None
 
     @cached_property
     def listing(self) -> Listing:
         if self.transport:
             return self.transport.listing()
         branches = self.local_branches()
-        current = self._repo.current_branch()
+        current = self.repo.current_branch()
         return Listing(next((name for name in ("main", "master", current) if name in branches), None), branches)
 
     def local_branches(self) -> dict[str, str]:
-        return {ref.removeprefix("refs/heads/"): sha for ref, sha in self._repo.refs("refs/heads").items()}
+        return {ref.removeprefix("refs/heads/"): sha for ref, sha in self.repo.refs("refs/heads").items()}
 
     def look_again(self) -> None:
         self.__dict__.pop("listing", None)
@@ -57,7 +57,7 @@ class Fork:
         tips = {name: branches[name] for name in names if name in branches}
         wanted = {f"refs/heads/{name}": sha for name, sha in tips.items() if sha not in self._fetched}
         if self.transport and wanted:
-            if self._repo.is_shallow:
+            if self.repo.is_shallow:
                 self._progress("Fetching the rest of the history: a shallow clone cannot tell what has landed")
                 self.transport.fetch_history(next(iter(wanted)))
             for ref, sha in self.transport.fetch(wanted).items():
@@ -90,8 +90,8 @@ class Fork:
 
     def complete(self, tree: str) -> None:
         """Makes sure that a partial clone holds every file of a tree."""
-        is_partial = self._repo.is_on(f"remote.{self.remote}.promisor")
-        if self.transport and is_partial and (oids := missing_files(self._repo, tree)):
+        is_partial = self.repo.is_on(f"remote.{self.remote}.promisor")
+        if self.transport and is_partial and (oids := missing_files(self.repo, tree)):
             self.transport.fetch_files(oids)
 
     def _find_project(self) -> Project | None:
@@ -100,4 +100,4 @@ class Fork:
         written = project_at(self.url)
         if written and written.is_on_our_server:
             return written
-        return project_at(self._repo.git("ls-remote", "--get-url", "--", self.remote)) or written
+        return project_at(self.repo.git("ls-remote", "--get-url", "--", self.remote)) or written

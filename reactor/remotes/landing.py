@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from reactor.errors import ReactorError, UsageError
+from reactor.forge.protocol import Forge, PullRequest
 from reactor.git.history import line_counts
 from reactor.git.repo import Repo
-from reactor.github.repository import Repository
-from reactor.model import Change, Commit, PullRequest
+from reactor.model import Change, Commit
 from reactor.remotes.upstream import Upstream
 
 _MOST_LISTED_COMMITS = 250
@@ -18,21 +18,21 @@ _MOST_LOOKUPS = 8
 
 
 def find_changes(repo: Repo, upstream: Upstream, numbers: Sequence[int], *, need_labels: bool) -> list[Change]:
-    if upstream.github is None:
+    if upstream.forge is None:
         in_history = _in_history(repo, upstream, numbers)
         return [_from_history(upstream, number, in_history[number]) for number in numbers]
     squashed: dict[int, Change] = {}
     if len(numbers) > _MOST_LOOKUPS and not need_labels:
         squashed = _certain_in_history(repo, upstream, numbers)
-    return [squashed.get(number) or _from_github(repo, upstream, upstream.github, number) for number in numbers]
+    return [squashed.get(number) or _from_github(repo, upstream, upstream.forge, number) for number in numbers]
 
 
 def change_with_commit(repo: Repo, upstream: Upstream, commit: Commit, *, need_labels: bool) -> Change:
     """The whole PR that a commit belongs to, even where its subject does not say."""
-    if upstream.github and (commit.pr is None or need_labels):
-        for pull in upstream.github.pulls_with_commit(commit.sha):
+    if upstream.forge and (commit.pr is None or need_labels):
+        for pull in upstream.forge.pulls_with_commit(commit.sha):
             if pull.merged and pull.base == upstream.branch:
-                change = _from_github(repo, upstream, upstream.github, pull.number)
+                change = _from_github(repo, upstream, upstream.forge, pull.number)
                 if commit in change.commits:
                     return change
     return Change.of(commit)
@@ -68,7 +68,7 @@ def _from_history(upstream: Upstream, number: int, commits: list[Commit]) -> Cha
     return Change(tuple(commits), number)
 
 
-def _from_github(repo: Repo, upstream: Upstream, github: Repository, number: int) -> Change:
+def _from_github(repo: Repo, upstream: Upstream, github: Forge, number: int) -> Change:
     pull = _merged_pull(github, number)
     sha = pull.merge_commit or github.merged_as(number)
     if sha is None:
@@ -85,7 +85,7 @@ def _from_github(repo: Repo, upstream: Upstream, github: Repository, number: int
     return Change(tuple(commits), number, pull.labels, warnings=tuple(warnings), title=title)
 
 
-def _merged_pull(github: Repository, number: int) -> PullRequest:
+def _merged_pull(github: Forge, number: int) -> PullRequest:
     pull = github.pull(number)
     name = f"{github.slug}#{number}"
     if pull is None and github.is_issue(number):
@@ -99,7 +99,7 @@ def _merged_pull(github: Repository, number: int) -> PullRequest:
     return pull
 
 
-def _squashed_or_rebased(repo: Repo, github: Repository, pull: PullRequest, last: Commit) -> list[Commit]:
+def _squashed_or_rebased(repo: Repo, github: Forge, pull: PullRequest, last: Commit) -> list[Commit]:
     """No field names the merge method. Each guess has to match the PR's whole change."""
     subjects = [re.split(r"[\r\n]", text.lstrip())[0].rstrip() for text in github.pull_messages(pull.number)]
     if last.pr == pull.number and last.subject not in subjects:

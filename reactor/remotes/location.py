@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from reactor.errors import UsageError
-from reactor.github.server import PUBLIC_GITHUB, server_url
+from reactor.forge.github.server import PUBLIC_GITHUB, server_url
 from reactor.redaction import without_credentials
 
 _SLUG = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+")

@@ -4,20 +4,20 @@ import re
 from functools import cached_property
 
 from reactor.errors import ReactorError, UsageError
+from reactor.forge.protocol import Forge
 from reactor.git.repo import Repo, check_branch_name
 from reactor.git.transport import Transport
-from reactor.github.repository import Repository
 from reactor.model import Commit
 from reactor.remotes.location import Project
 
 
 class Upstream:
     def __init__(
-        self, repo: Repo, address: str, branch: str | None, project: Project | None, github: Repository | None
+        self, repo: Repo, address: str, branch: str | None, project: Project | None, forge: Forge | None
     ) -> None:
         self.address = address
         self.project = project
-        self.github = github
+        self.forge = forge
         self.name = project.slug if project else "upstream"
         self.transport = Transport(repo, address, f"upstream ({project.slug if project else address})")
         self._repo = repo

@@ -70,6 +70,8 @@ def _syntax_error(said: str, text: str, source: str) -> str:
 
 def _tidy(value: Any, kind: inspect.Type, key: Key) -> Any:
     """Finds unknown keys and choices, and takes a lone item for a list of one."""
+    if isinstance(kind, inspect.UnionType):
+        kind = kind.types[0]  # The other is None, which TOML cannot say.
     if isinstance(kind, inspect.VarTupleType):
         items = [value] if isinstance(value, str | dict) else value
         if isinstance(items, list):
@@ -119,7 +121,11 @@ def _check_meaning(settings: Settings) -> None:
         ("paths", "exclude"): settings.paths.exclude,
         ("paths", "warn"): settings.paths.warn,
         ("watch", "paths"): settings.watch.paths,
+        ("paths", "barrier"): settings.paths.barrier,
+        ("resolver", "may_edit"): settings.resolver.may_edit or (),
     }
+    for index, fixup in enumerate(settings.fixups):
+        patterns["fixups", index, "paths"] = fixup.paths
     expressions: dict[Key, tuple[str, ...]] = {("watch", "title"): (settings.watch.title or "",)}
     for index, check in enumerate(settings.tests.checks):
         patterns["tests", "checks", index, "paths"] = check.paths

@@ -33,6 +33,7 @@ class Signing(Table, frozen=True):
 class Paths(Table, frozen=True):
     exclude: Texts = ()
     warn: Texts = ()
+    barrier: Texts = ()
     map: dict[str, str] = field(default_factory=dict)
 
 
@@ -53,6 +54,8 @@ class Watch(Table, frozen=True):
     max_drafts: Count = 10
     bundle: bool = False
     bundle_size: Annotated[int, Meta(ge=1, le=500)] = 40
+    mode: Literal["pick", "merge"] = "pick"
+    follow_ups: bool = False
 
 
 class Check(Table, frozen=True):
@@ -74,6 +77,9 @@ class Tests(Table, frozen=True):
     keep: Texts = ("/build*/", "/_build/", "/cmake-build*/", "/out/", "/target/")
     pass_env: Texts = ()
     checks: tuple[Check, ...] = ()
+    ci: Texts = ()
+    ci_timeout: Seconds = 86400
+    ci_draft: bool = True
 
 
 class Resolver(Table, frozen=True):
@@ -81,6 +87,26 @@ class Resolver(Table, frozen=True):
     command: Text | None = None
     timeout: Seconds = 600
     pass_env: Texts = ()
+    model: Annotated[str, Meta(pattern=r"^[\w-]+:\S+$")] | None = None
+    base_url: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+    # None leaves it to each resolver's own default.
+    may_edit: Texts | None = None
+    rounds: Annotated[int, Meta(ge=1, le=10)] | None = None
+    repair: bool = False
+    ready: bool = False
+    # The model's bounds: for one pick, and for one run of Reactor.
+    max_requests: Annotated[int, Meta(ge=1)] = 50
+    max_tokens: Annotated[int, Meta(ge=1)] = 1_000_000
+    run_max_requests: Annotated[int, Meta(ge=1)] = 500
+    run_max_tokens: Annotated[int, Meta(ge=1)] = 10_000_000
+    run_timeout: Seconds = 3600
+
+
+class Fixup(Table, frozen=True):
+    name: Text
+    run: Text
+    paths: Texts = ()
+    timeout: Seconds = 600
 
 
 class Prerequisites(Table, frozen=True):
@@ -92,6 +118,7 @@ class Settings(Table, frozen=True):
     upstream_branch: Text | None = None
     upstream_name: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
     fork: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    forge: Literal["github", "gitea", "forgejo"] = "github"
     base: Sha | None = None
     targets: Texts = ()
     on_conflict: Policy = "draft"
@@ -104,3 +131,4 @@ class Settings(Table, frozen=True):
     tests: Tests = Tests()
     resolver: Resolver = Resolver()
     prerequisites: Prerequisites = Prerequisites()
+    fixups: tuple[Fixup, ...] = ()

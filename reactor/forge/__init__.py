@@ -1,0 +1,1 @@
+"""Where the fork and upstream are hosted: one protocol, and the servers behind it."""

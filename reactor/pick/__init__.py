@@ -1,0 +1,1 @@
+"""Applies upstream's commits in memory, and tells why one conflicts or may be wrong."""

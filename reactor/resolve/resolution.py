@@ -1,0 +1,105 @@
+"""How one conflicted file was settled, and the checks that any settlement has to pass."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+from typing import Protocol
+
+from msgspec import Struct
+
+from reactor.git.repo import Repo
+from reactor.model import Blob, Commit, Conflict, Merge
+from reactor.pick.picker import Picker
+from reactor.storage import digest
+
+_MARKER = re.compile(rb"^(?:(<{7}|>{7}|\|{7})(?: .*)?|(={7}))\r?$", re.MULTILINE)
+
+
+class ResolvedBy(StrEnum):
+    RULES = "reactor"
+    COMMAND = "command"
+    MODEL = "model"
+    HAND = "hand"
+    FIXUP = "fixup"
+
+
+class Confidence(StrEnum):
+    SURE = "sure"
+    UNSURE = "unsure"
+    DECLINED = "declined"
+
+
+class Resolution(Struct, frozen=True):
+    path: str
+    # None deletes the file.
+    blob: Blob | None
+    by: ResolvedBy
+    action: str
+    reason: str
+
+
+class Answer(Struct, frozen=True):
+    """What someone other than Reactor made of one pick's conflicts."""
+
+    resolutions: tuple[Resolution, ...] = ()
+    # Why the rest was left, if there is something to say.
+    complaint: str | None = None
+    confidence: Confidence = Confidence.SURE
+    # What it cost, in one line for the PR.
+    usage: str | None = None
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """One pick that needs help: its conflicts, or for a repair, what the gate found."""
+
+    commit: Commit
+    target: str
+    # The target's commit that the series starts from.
+    base: str
+    # The tree that the pick goes onto.
+    before: str
+    # The picked tree, with the conflicts that are left. A repair has none.
+    merge: Merge
+    # Upstream's commits that the pick builds on and the target lacks, oldest first.
+    missing: tuple[Commit, ...] = ()
+    # All of upstream's history up to `commit` is being merged.
+    is_merge: bool = False
+    round: int = 1
+    # What the gate found in the last try, and that try's tree.
+    findings: str = ""
+    last_try: str | None = None
+
+
+class Resolver(Protocol):
+    by: ResolvedBy
+    # How many tries it gets in all.
+    rounds: int
+
+    def resolve(self, picker: Picker, task: Task) -> Answer: ...
+
+
+# Asked about the conflicts that Reactor's own rules leave.
+Outside = Callable[[Commit, Merge], Answer]
+
+
+def fingerprint(commit: Commit, merge: Merge) -> str:
+    """A settlement holds only for the very conflicts that it was made for."""
+    return digest(commit.sha, merge.conflicts)
+
+
+def recorded(settlements: dict[str, Answer]) -> Outside:
+    return lambda commit, merge: settlements.get(fingerprint(commit, merge), Answer())
+
+
+def has_markers(repo: Repo, blob: Blob | None, originals: Iterable[Blob | None]) -> bool:
+    """Lines that only look like markers, and that a side had already, do not count."""
+
+    def markers(each: Blob | None) -> Counter[bytes]:
+        return Counter(map(b"".join, _MARKER.findall(repo.content(each))) if each and each.is_regular else ())
+
+    return bool(markers(blob) - sum(map(markers, originals), Counter()))
+
+
+def sides(conflict: Conflict) -> tuple[Blob | None, Blob | None]:
+    return conflict.ours, conflict.theirs

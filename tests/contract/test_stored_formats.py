@@ -1,0 +1,76 @@
+"""What a released Reactor stored has to open in every later one. Never edit a sample in stored/: add another."""
+
+import hashlib
+import json
+from pathlib import Path
+from string import Template
+
+from tests.support.hosted import git
+from tests.support.world import lines
+
+
+def stored(name, **values):
+    return Template((Path(__file__).parents[1] / "stored" / name).read_text()).substitute(values)
+
+
+def test_revision_lines(world):
+    a, b, c, d, e, f, g = (pull.merge_commit for pull in world.new_files(7))
+    world.fork.commit({"x": "1"}, f"One\n\nReactor Backport Revision: {a}\nReactor Cherry-pick Revision: {b}")
+    world.fork.commit({"x": "2"}, f"Two\n\nReactor Defer Revision: {c}\nReactor Defer Revision: {e}")
+    world.fork.commit({"x": "3"}, f"Three\n\nReactor WontPort Revision: {d}\nReactor Undo Revision: {e}")
+    skipped = (
+        f"Reactor Skipped Revision: {f}\n  Reason: conflict: in x\nReactor Skipped Revision: {g}\n  Reason: present: y"
+    )
+    world.fork.commit({"x": "4"}, f"Four\n\n{skipped}")
+
+    assert " ".join(world.states().values()) == "landed landed deferred wont-port pending left-out landed"
+
+
+def test_a_decision_file_of_version_1(world):
+    sha = world.clean_pull().merge_commit
+    world.fork.commit({f".reactor/decisions/{sha}.toml": stored("decision-1.toml", sha=sha)})
+
+    (entry,) = world.status()["entries"]
+
+    assert (entry["state"], entry["evidence"]["reason"]) == ("deferred", "It waits for the LLVM bump.")
+
+
+def test_a_sealed_branch_and_its_pr_are_still_reactors_own(world):
+    sha = world.clean_pull().merge_commit
+    text, tree = f"An older pick\n\nReactor Backport Revision: {sha}\n\n", world.fork.git("rev-parse", "main^{tree}")
+    seal = hashlib.sha256(f"{world.root}\n{tree}\n{text}".encode()).hexdigest()[:12]
+    message = f"{text}Reactor-Seal: {seal}\n".encode()
+    world.fork.branch("reactor/main/pr-1", world.fork.git("commit-tree", "-p", "main", tree, stdin=message))
+    marker = '<!-- reactor {"digest": "0123456789abcdef", "draft": true, "note": "A stored note.", "prs": [1]} -->'
+    pull = world.fork.add_pull("An older pick", "reactor/main/pr-1", body=marker, draft=True)
+
+    world.say("/reactor retry", on=pull.number)
+
+    assert (world.fork.read(pull.head, "a.txt"), pull.draft) == (lines(l5="fixed"), False)
+    assert "A stored note." in world.fork.message(pull.head)
+
+
+def test_a_paused_resolution_of_version_1(world):
+    base = world.fork.commit({"a.txt": "ours\n", "b.txt": "ours\n"})
+    series = [({"a.txt": "theirs\n"}, "First"), ({"b.txt": "theirs\n"}, "Second")]
+    first, second = world.upstream.land_series(series, "rebase").commits
+    worktree = Path(world.run("resolve --pr 1 --json").json["worktree"])
+    (worktree / "a.txt").write_text("both\n")
+    world.run("continue", expect=3)
+
+    def blob(revision):
+        return {"mode": "100644", "oid": world.git("rev-parse", f"{revision}:a.txt")}
+
+    sides = {"base": blob(world.root), "ours": blob(base), "theirs": blob(first)}
+    conflict = {"path": "a.txt", "kind": "both sides changed it", **sides}
+    fingerprint = hashlib.sha256(json.dumps([first, [conflict]], sort_keys=True).encode()).hexdigest()[:16]
+    resolved = git(worktree, "hash-object", "a.txt")
+    values = {"clone": world.clone, "base": base, "first": first, "second": second, "resolved": resolved}
+    assert worktree.parent == world.clone / ".git/reactor/resolve"
+    Path(f"{worktree}.json").write_text(stored("paused-1.json", **values, fingerprint=fingerprint))
+    (worktree / "b.txt").write_text("both\n")
+
+    tip = world.run("continue --json").result["commit"]
+
+    assert world.fork.read(tip, "a.txt") == world.fork.read(tip, "b.txt") == "both\n"
+    assert "A stored note." in world.fork.message(tip) and "A stored reason." in world.fork.message(f"{tip}^")
