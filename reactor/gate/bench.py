@@ -31,7 +31,8 @@ def bench_folder(setup: GateSetup, target: str) -> Path:
 class Bench:
     """The caller holds the folder's lock."""
 
-    def __init__(self, setup: GateSetup, folder: Path, suite: Suite, *, retest: bool) -> None:
+    def __init__(self, setup: GateSetup, folder: Path, suite: Suite, runs: dict[str, Run], *, retest: bool) -> None:
+        self._runs = runs
         self._setup = setup
         self._folder = folder
         self._suite = suite
@@ -46,6 +47,8 @@ class Bench:
         if step.file and not self._setup.repo.files(tree, step.file):
             return Run(0, {})
         key = self._key(step.check, tree, again)
+        if key in self._runs:
+            return self._runs[key]
         record = self._folder / "results" / f"{key}.json"
         if not self._retest and (recalled := load_cached(record, Run)):
             return recalled
@@ -60,6 +63,7 @@ class Bench:
         # A crash or a time-out may be the machine's doing, and a red second try must stay open to a third.
         if not run.breakdown and not (again and run.status):
             save(record, run)
+        self._runs[key] = run
         return run
 
     def tidy(self) -> None:

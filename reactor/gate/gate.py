@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from reactor.errors import ReactorError
 from reactor.gate.bench import Bench, bench_folder
-from reactor.gate.judging import after_second_try, judge
-from reactor.gate.report import CheckResult, Report, summarize
+from reactor.gate.judging import Run, after_second_try, judge
+from reactor.gate.report import CheckResult, Report, Verdict, summarize
 from reactor.gate.setup import GateSetup
 from reactor.gate.suite import Step, Suite, build_check
 from reactor.gate.triton import triton_root, triton_suite
@@ -32,6 +32,11 @@ class Gate:
         self._skip_lint = skip_lint
         self._retest = retest
         self._folder = bench_folder(setup, target)
+        self._runs: dict[str, Run] = {}
+
+    def probe(self, tree: str) -> Report:
+        """One unconfirmed run, to steer a bisection."""
+        return self.judge(tree, second_try=False)
 
     def judge(self, tree: str, *, second_try: bool = True) -> Report:
         suite = self._suite(tree)
@@ -67,16 +72,16 @@ class Gate:
         is_edited = self._edited_tests(tree)
         results = []
         with locked(self._folder / "lock", lambda: self._setup.progress("Waiting for another run's gate")):
-            bench = Bench(self._setup, self._folder, suite, retest=self._retest)
+            bench = Bench(self._setup, self._folder, suite, self._runs, retest=self._retest)
             on_base = [bench.run(step, self._base, "the base") for step in steps]
             for step, base in zip(steps, on_base, strict=True):
                 run = bench.run(step, tree, "the pick")
                 result = judge(step.check, base, run, is_edited)
-                if second_try and result.verdict == "failed" and not run.breakdown:
+                if second_try and result.verdict == Verdict.FAILED:
                     run = bench.run(step, tree, "the pick again", again=True)
                     result = after_second_try(result, judge(step.check, base, run, is_edited), run)
                 results.append(replace(result, auxiliary=step.check == suite.build))
-                if step.check == suite.build and result.verdict != "passed":
+                if step.check == suite.build and result.verdict != Verdict.PASSED:
                     break
             bench.tidy()
         return results

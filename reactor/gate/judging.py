@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.gate.junit import Case
-from reactor.gate.report import CheckResult, Failure
+from reactor.gate.report import CheckResult, Failure, Verdict
 from reactor.render.text import plural, some
 from reactor.settings.schema import Check
 
@@ -58,12 +58,12 @@ def judge(check: Check, base: Run, pick: Run, is_edited: Callable[[str], bool]) 
             return f"it wrote no JUnit report (exit status {run.status})" if run.cases is None else None
         return f"exit status {run.status}" if run.status else None
 
-    result = CheckResult(check.name, "passed", log=pick.log)
+    result = CheckResult(check.name, Verdict.PASSED, log=pick.log)
     if pick_fault := fault(pick):
         if base_fault := fault(base):
             return _untested(result, f"{pick_fault}, and it is red on the base too ({base_fault})")
         if base.cases == {} and not pick.cases and _cannot_run(check, pick.output):
-            return replace(result, verdict="not-tested", reason="it cannot run on this machine")
+            return replace(result, verdict=Verdict.NOT_TESTED, reason="it cannot run on this machine")
         return _failed(result, pick_fault, pick)
     if not reports:
         return result
@@ -92,7 +92,7 @@ def _test_by_test(
         removed=tuple(filter(is_edited, gone)),
     )
     if result.new_failures:
-        return replace(result, verdict="failed", reason=plural(len(result.new_failures), "new failure"))
+        return replace(result, verdict=Verdict.FAILED, reason=plural(len(result.new_failures), "new failure"))
     if pick.status and base.status and pick.status != base.status:
         return _failed(result, f"it ended with exit status {pick.status}, and with {base.status} on the base", pick)
     # A failed collection is reported as a test of its own, which a mended file no longer has.
@@ -105,14 +105,14 @@ def _test_by_test(
         # Tests that say themselves why they cannot run here are no fault of the set-up.
         explained = all(case.status == "skipped" or _cannot_run(check, case.detail) for case in after.values())
         reason = "none of its tests can pass here" if after else "its report holds no test"
-        return replace(result, verdict="not-tested", reason=reason, blocked=not (after and explained))
+        return replace(result, verdict=Verdict.NOT_TESTED, reason=reason, blocked=not (after and explained))
     return result
 
 
 def after_second_try(first: CheckResult, second: CheckResult, run: Run) -> CheckResult:
     """A new failure that passes when it is run again is flaky."""
-    if run.cases is None:
-        return replace(second, flaky=(first.name,)) if second.verdict == "passed" else first
+    if run.cases is None or [failure.name for failure in first.new_failures] == [first.name]:
+        return replace(second, flaky=(first.name,)) if second.verdict == Verdict.PASSED else first
     flaky = tuple(failure.name for failure in first.new_failures if run.outcome_of(failure.name) == "passed")
     still = tuple(failure for failure in first.new_failures if failure.name not in flaky)
     if still or run.breakdown:
@@ -126,8 +126,8 @@ def _cannot_run(check: Check, detail: str) -> bool:
 
 
 def _failed(result: CheckResult, reason: str, run: Run) -> CheckResult:
-    return replace(result, verdict="failed", reason=reason, new_failures=(Failure(result.name, run.output),))
+    return replace(result, verdict=Verdict.FAILED, reason=reason, new_failures=(Failure(result.name, run.output),))
 
 
 def _untested(result: CheckResult, reason: str) -> CheckResult:
-    return replace(result, verdict="not-tested", reason=reason, blocked=True)
+    return replace(result, verdict=Verdict.NOT_TESTED, reason=reason, blocked=True)

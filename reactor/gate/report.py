@@ -1,13 +1,19 @@
 """What the gate found."""
 
 from collections.abc import Sequence
-from typing import Literal
+from enum import StrEnum
 
 from msgspec import Struct
 
 from reactor.render.text import plural
 
-Verdict = Literal["passed", "failed", "not-tested", "skipped", "pending"]
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_TESTED = "not-tested"
+    SKIPPED = "skipped"
+    PENDING = "pending"
 
 
 class Failure(Struct, frozen=True):
@@ -33,6 +39,8 @@ class CheckResult(Struct, frozen=True):
     added: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
     log: str | None = None
+    # Tests that fail on the base too, but for another reason.
+    changed_failures: tuple[Failure, ...] = ()
 
 
 class Report(Struct, frozen=True):
@@ -51,6 +59,10 @@ class Report(Struct, frozen=True):
         return [name for check in self.checks for name in check.known_failures]
 
     @property
+    def changed_failures(self) -> list[Failure]:
+        return [failure for check in self.checks for failure in check.changed_failures]
+
+    @property
     def not_run(self) -> list[str]:
         return [name for check in self.checks for name in check.not_run]
 
@@ -66,16 +78,16 @@ def summarize(results: Sequence[CheckResult], obstacle: str | None, idle: str, n
         return Report(verdict, reason, blocked, tuple(results), tuple(notes))
 
     if failures := sum(len(result.new_failures) for result in results):
-        return report("failed", plural(failures, "new failure"))
+        return report(Verdict.FAILED, plural(failures, "new failure"))
     obstacle = obstacle or next((f"{result.name}: {result.reason}" for result in results if result.blocked), None)
     if obstacle:
-        return report("not-tested", obstacle, blocked=True)
+        return report(Verdict.NOT_TESTED, obstacle, blocked=True)
     tests = [result for result in results if not result.auxiliary]
     if not tests:
-        return report("not-tested", idle)
-    if not any(result.verdict == "passed" for result in tests):
-        return report("not-tested", f"{tests[0].name}: {tests[0].reason}", blocked=True)
+        return report(Verdict.NOT_TESTED, idle)
+    if not any(result.verdict == Verdict.PASSED for result in tests):
+        return report(Verdict.NOT_TESTED, f"{tests[0].name}: {tests[0].reason}", blocked=True)
     added = {name for result in tests for name in result.added}
     if added and added <= {name for result in tests for name in result.not_run}:
-        return report("not-tested", "no new failures, but none of the tests that the pick adds could run here")
-    return report("passed", "no new failures")
+        return report(Verdict.NOT_TESTED, "no new failures, but none of the tests that the pick adds could run here")
+    return report(Verdict.PASSED, "no new failures")

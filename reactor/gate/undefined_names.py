@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from reactor.gate.report import CheckResult, Failure
+from reactor.gate.report import CheckResult, Failure, Verdict
 from reactor.git.repo import Repo
 from reactor.model import Blob, FileChange
 from reactor.python_source import python_faults
@@ -20,9 +20,11 @@ def undefined_names(repo: Repo, changes: Iterable[FileChange]) -> CheckResult:
             for finding, line in _findings(repo, change.new).items()
             if finding not in known
         ]
-    verdict = CheckResult("undefined names", "passed", auxiliary=True)
+    verdict = CheckResult("undefined names", Verdict.PASSED, auxiliary=True)
     if failures:
-        return CheckResult(verdict.name, "failed", "new in this pick", auxiliary=True, new_failures=tuple(failures))
+        return CheckResult(
+            verdict.name, Verdict.FAILED, "new in this pick", auxiliary=True, new_failures=tuple(failures)
+        )
     return verdict
 
 
