@@ -2,18 +2,22 @@
 
 import os
 import re
+from collections.abc import Mapping
 
-from reactor.git.repo import Repo
+from reactor.git.repo import EMPTY_TREE, Repo
 from reactor.git.runner import Git, GitError, decode
 from reactor.model import Blob, Conflict, Merge
 
 # A custom driver would run a program on upstream's text, and may let one side win in silence.
 _CUSTOM_DRIVER = re.compile(rb"(?<=\s)merge=(?!(?:text|binary|union)\b)\S+")
-_LABELLED_MARKER = re.compile(rb"^(<{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
+_LABELLED_MARKER = re.compile(rb"^(<{7,}|\|{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
+_OPENING_MARKER = re.compile(rb"^<{7,} (?:target|[0-9a-f]{40})", re.MULTILINE)
+_SIDES = {b"<": b"target", b"|": b"base", b">": b"upstream"}
 BOTH_CHANGED = "both sides changed it"
+BOTH_ADDED = "both sides added it"
 _KINDS = {
     (True, True, True): BOTH_CHANGED,
-    (False, True, True): "both sides added it",
+    (False, True, True): BOTH_ADDED,
     (True, False, True): "upstream changes it, but the target does not have it",
     (True, True, False): "upstream deletes it, but the target changed it",
 }
@@ -32,9 +36,17 @@ class Merger:
     def merge(self, base: str, ours_tree: str, theirs: str) -> Merge:
         """Applies the commit `theirs`, a child of the commit `base`, to a tree."""
         # Gives git 2.38, which has no --merge-base, just one base to find.
-        ours = self._repo.scratch_commit(ours_tree, base)
+        return self.merge_commits(self._repo.scratch_commit(ours_tree, base), theirs)
+
+    def merge_trees(self, base: str, ours: str, theirs: str, config: Mapping[str, str] = {}) -> Merge:
+        root = self._repo.scratch_commit(base)
+        sides = (self._repo.scratch_commit(tree, root) for tree in (ours, theirs))
+        return self.merge_commits(*sides, config=config)
+
+    def merge_commits(self, ours: str, theirs: str, *, config: Mapping[str, str] = {}) -> Merge:
+        """As `git merge` would: git finds the bases in the history."""
         status, output, errors = self._git.attempt(
-            "merge-tree", "--write-tree", "-z", ours, theirs, config=self._config
+            "merge-tree", "--write-tree", "-z", ours, theirs, config={**self._config, **config}
         )
         fields = decode(output).split("\0")
         if status > 1 or len(fields[0]) != 40:
@@ -57,10 +69,41 @@ def with_named_sides(repo: Repo, merge: Merge) -> Merge:
     edits: dict[str, Blob | None] = {}
     for path, blob in repo.files(merge.tree, *(conflict.path for conflict in merge.conflicts)).items():
         marked = repo.content(blob) if blob.is_regular else b""
-        named = _LABELLED_MARKER.sub(lambda m: m[1] + (b" target" if m[1][:1] == b"<" else b" upstream"), marked)
+        named = _name_sides(marked)
         if named != marked:
             edits[path] = Blob(blob.mode, repo.write_blob(named))
     return Merge(repo.edit_tree(merge.tree, edits), merge.conflicts)
+
+
+def with_conflict_style(repo: Repo, merge: Merge, style: str) -> Merge:
+    """Writes the conflicts again with the base shown, as "diff3" or "zdiff3". Any other style changes nothing."""
+    if style not in ("diff3", "zdiff3") or not merge.conflicts:
+        return merge
+    marked = repo.files(merge.tree, *(conflict.path for conflict in merge.conflicts))
+    conflicts = [
+        conflict
+        for conflict in merge.conflicts
+        if conflict.kind in (BOTH_CHANGED, BOTH_ADDED)
+        and (blob := marked.get(conflict.path))
+        and blob.is_regular
+        and _OPENING_MARKER.search(repo.content(blob))
+    ]
+    # `git merge-file` aligns lines by another algorithm, and would find other conflicts.
+    redone = Merger(repo, EMPTY_TREE).merge_trees(
+        repo.edit_tree(EMPTY_TREE, {conflict.path: conflict.base for conflict in conflicts}),
+        repo.edit_tree(EMPTY_TREE, {conflict.path: conflict.ours for conflict in conflicts}),
+        repo.edit_tree(EMPTY_TREE, {conflict.path: conflict.theirs for conflict in conflicts}),
+        config={"merge.conflictStyle": style, "core.abbrev": "no"},
+    )
+    edits = {
+        path: Blob(marked[path].mode, repo.write_blob(_name_sides(repo.content(blob))))
+        for path, blob in repo.files(redone.tree).items()
+    }
+    return Merge(repo.edit_tree(merge.tree, edits), merge.conflicts)
+
+
+def _name_sides(marked: bytes) -> bytes:
+    return _LABELLED_MARKER.sub(lambda marker: marker[1] + b" " + _SIDES[marker[1][:1]], marked)
 
 
 def _conflicts(fields: list[str]) -> tuple[Conflict, ...]:

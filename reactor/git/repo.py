@@ -12,9 +12,9 @@ from typing import Any
 from reactor.errors import ReactorError, UsageError
 from reactor.git.runner import OLDEST_GIT, Git, GitError, decode, encode
 from reactor.memo import remembered
-from reactor.model import Blob, Commit, FileChange
+from reactor.model import Blob, Commit, CommitId, FileChange, TreeId
 
-EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 NO_OBJECT = "0" * 40
 _LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%ct")
 _BAD_IN_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$|^HEAD$|^$")
@@ -89,8 +89,9 @@ class Repo:
             raise GitError("merge-base", errors)
         return status == 0
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.git.attempt("merge-base", one, other)[1].decode().strip() or None
+    def merge_base(self, one: str, other: str) -> CommitId | None:
+        found = self.git.attempt("merge-base", one, other)[1].decode().strip()
+        return CommitId(found) if found else None
 
     def log(self, *selection: str, paths: Iterable[str] = (), stdin: bytes = b"") -> list[Commit]:
         layout = "--format=" + "%x00".join((*_LOG_FIELDS, "%B"))
@@ -111,6 +112,12 @@ class Repo:
 
     def commit(self, sha: str) -> Commit:
         return self.commits([sha])[0]
+
+    def tree_of(self, commit: str) -> TreeId:
+        data = self.read(f"{commit}^{{commit}}")
+        if data is None:
+            raise GitError("cat-file", f"the clone lacks the commit {commit}")
+        return TreeId(data[5:45].decode())
 
     def read(self, name: str) -> bytes | None:
         """An object by id or as `revision:path`; None if there is none."""
@@ -159,10 +166,10 @@ class Repo:
     def write_blob(self, data: bytes) -> str:
         return self.git("hash-object", "-w", "--stdin", "--no-filters", stdin=data)
 
-    def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> str:
+    def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> TreeId:
         """The tree with some paths replaced, or removed where the edit is None."""
         if not edits:
-            return tree
+            return TreeId(tree)
         removals_first = sorted(edits.items(), key=lambda edit: edit[1] is not None)
         rows = "".join(
             f"{blob.mode} {blob.oid}\t{path}\0" if blob else f"0 {NO_OBJECT}\t{path}\0" for path, blob in removals_first
@@ -174,15 +181,15 @@ class Repo:
             }
             self.git("read-tree", tree, **own_index)
             self.git("update-index", "-z", "--replace", "--index-info", stdin=encode(rows), **own_index)
-            return self.git("write-tree", "--missing-ok", **own_index)
+            return TreeId(self.git("write-tree", "--missing-ok", **own_index))
 
-    def scratch_commit(self, tree: str, parent: str | None = None) -> str:
+    def scratch_commit(self, tree: str, parent: str | None = None) -> CommitId:
         """A throw-away commit. The same tree and parent always give the same id."""
         # Dated far ahead: git visits newer commits first, and would walk all history before it found the parent.
         who = "Reactor <> 4000000000 +0000"
         parent_line = f"parent {parent}\n" if parent else ""
         text = f"tree {tree}\n{parent_line}author {who}\ncommitter {who}\n\nscratch\n"
-        return self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode())
+        return CommitId(self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode()))
 
     def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
         ref = f"refs/heads/{branch}"

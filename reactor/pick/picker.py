@@ -37,6 +37,25 @@ class Picker:
                 return merge, commit
         return merge, None
 
+    def merge_trees(self, base: str, ours: str, theirs: str) -> Merge:
+        return self._merger.merge_trees(base, ours, theirs)
+
+    def merge_history(self, commit: Commit) -> Merge:
+        """git's true merge of the target with an upstream commit. Excluded files stay as the target has them."""
+        merge = self._merger.merge_commits(self._base, commit.sha)
+        if not self._paths.exclude:
+            return merge
+        excluded = matcher(self._paths.exclude)
+        changes = self.repo.changes(self._base, merge.tree)
+        kept = {change.path: change.old for change in changes if excluded(change.path)}
+        conflicts = tuple(conflict for conflict in merge.conflicts if not excluded(conflict.path))
+        return Merge(self.repo.edit_tree(merge.tree, kept), conflicts)
+
+    def revert(self, tree: str, commit: Commit) -> Merge:
+        """Takes a commit's change out of a tree, under the same path rules as `apply`."""
+        before, after = self._as_the_fork_sees(commit)
+        return self.merge_trees(self.repo.tree_of(after), tree, self.repo.tree_of(before))
+
     def before(self, commit: Commit) -> list[str]:
         """Selects upstream's earlier commits: all that the target lacks, and perhaps some that it has."""
         # With the target itself as the bound, git would walk the fork's whole history for each question.
