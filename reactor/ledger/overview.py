@@ -26,6 +26,13 @@ class Overview(Struct, frozen=True):
     lag_days: int
     pin_lag_days: int
     counts: dict[State, int]
+    # How many commits of the gap lie at or behind the frontier.
+    frontier_position: int
+    # What is neither landed nor wont-port, on either side of the frontier.
+    waiting: int
+    oldest_waiting: Commit | None
+    # Its age today.
+    oldest_waiting_days: int
 
 
 class Moment(Struct, frozen=True):
@@ -57,11 +64,22 @@ def overview(ledger: Ledger) -> Overview:
     # Work that happens to adjoin the in-order work extends it.
     frontier += len(list(takewhile(_is_dealt_with, entries[frontier:])))
 
-    def lag(position: int) -> int:
-        return max(0, commits[-1].committed - commits[position].committed) // DAY
+    def lag(commit: Commit) -> int:
+        return max(0, commits[-1].committed - commit.committed) // DAY
 
-    counts = dict(Counter(entry.state for entry in entries).most_common())
-    return Overview(commits[pin], commits[frontier], lag(frontier), lag(pin), counts)
+    waiting = [entry.commit for entry in entries if not entry.is_settled]
+    oldest = min(waiting, key=lambda commit: commit.committed, default=None)
+    return Overview(
+        pin=commits[pin],
+        frontier=commits[frontier],
+        lag_days=lag(commits[frontier]),
+        pin_lag_days=lag(commits[pin]),
+        counts=dict(Counter(entry.state for entry in entries).most_common()),
+        frontier_position=frontier,
+        waiting=len(waiting),
+        oldest_waiting=oldest,
+        oldest_waiting_days=max(0, int(time.time()) - oldest.committed) // DAY if oldest else 0,
+    )
 
 
 def lag_over_time(ledger: Ledger, base: Commit) -> list[Moment]:
