@@ -21,13 +21,15 @@ def worst_exit(statuses: Iterable[Exit]) -> Exit:
 
 
 class ReactorError(Exception):
-    """git, GitHub or the network failed. The message names the cause, then the next step."""
+    """git, the forge or the network failed. The message names the cause, then the next step."""
 
     exit = Exit.FAILED
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, cause: str, *, remedy: str = "") -> None:
         self.code = code
-        self.message = redact(without_credentials(message))
+        self.cause = redact(without_credentials(cause))
+        self.remedy = redact(without_credentials(remedy))
+        self.message = f"{self.cause} {self.remedy}" if remedy else self.cause
         super().__init__(self.message)
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Literal, NewType
 
 from msgspec import Struct
@@ -12,6 +13,18 @@ Branch = NewType("Branch", str)
 
 Progress = Callable[[str], None]
 State = Literal["landed", "open", "reverted", "deferred", "wont-port", "left-out", "closed", "pending"]
+
+
+class PickOutcome(StrEnum):
+    CLEAN = "clean"
+    RESOLVED = "resolved"
+    CONFLICT = "conflict"
+    PRESENT = "present"
+    EXCLUDED = "excluded"
+    FAILED = "failed"
+    BLOCKED = "blocked"
+    ERROR = "error"
+
 
 _PR_IN_SUBJECT = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
 

@@ -12,6 +12,8 @@ _CLOSING = re.compile(
     r"(?:(?:#|GH-)(\d+)\b|(?=[\w.-]{1,99}/[\w.-]{1,99}#\d|[<\[]?https?://\S{1,300}/(?:issues|pull)/\d|\[#\d))",
     re.IGNORECASE,
 )
+_SKIP_CI = re.compile(r"\[((?:skip|no)[ _-]ci|ci[ _-]skip|skip actions|actions skip)\]", re.IGNORECASE)
+_SKIP_CHECKS = re.compile(r"(skip-checks):(?=[ \t]{0,99}true)", re.IGNORECASE)
 _URL_OR_REFERENCE = re.compile(r"https?://\S+|(?<![\w/&#])#(\d+)\b")
 _CREDIT = re.compile(r"(?:co-authored-by|signed-off-by):[^<>]{1,300}<[^<>]{0,300}>", re.IGNORECASE)
 _STACKED_TITLE = re.compile(r"(?:[^']{0,100}?)\[Cherry-pick\](?:\[[A-Z]+\])* '(.+)'(?: \(#\d+\))*", re.IGNORECASE)
@@ -34,7 +36,11 @@ def quote(text: str) -> str:
 
 
 def disarm(text: str, project: str = "", *, qualify: bool = False) -> str:
-    """Keeps `Fixes #7` from closing an issue. `project` is upstream's OWNER/NAME, where known."""
+    """Keeps `Fixes #7` from closing an issue, and `[skip ci]` from stopping the fork's CI.
+
+    `project` is upstream's OWNER/NAME, where known.
+    """
+    text = _SKIP_CHECKS.sub(r"\1 =", _SKIP_CI.sub(r"(\1)", text))
     text = _CLOSING.sub(
         lambda found: (
             f"{found[1]}{'' if found[1][-1].isspace() else ' '}upstream "

@@ -1,0 +1,26 @@
+"""The commands that Reactor prints or records for a person to run."""
+
+import shlex
+from collections.abc import Sequence
+
+from reactor.redaction import without_credentials
+
+
+def source_flags(
+    *,
+    upstream: str | None = None,
+    upstream_branch: str | None = None,
+    config: str | None = None,
+    remote: str | None = None,
+) -> tuple[str, ...]:
+    """The options that a command must repeat, or else its PR numbers would mean another project's."""
+    given = {"--upstream": upstream, "--upstream-branch": upstream_branch, "--config": config, "--remote": remote}
+    words: list[str] = []
+    for flag, value in given.items():
+        if value is not None:
+            words += [flag, without_credentials(value)]
+    return tuple(words)
+
+
+def command_line(words: Sequence[str], flags: Sequence[str] = ()) -> str:
+    return shlex.join(["reactor", *words, *flags])
