@@ -31,6 +31,10 @@ class ForgeError(ReactorError):
         self.status = status
 
 
+class NoDraftsError(ForgeError):
+    """The repository's plan has no draft PRs."""
+
+
 class PullRequest(Struct, frozen=True):
     number: int
     url: str
@@ -54,6 +58,9 @@ class PullRequest(Struct, frozen=True):
     auto_merge: bool
     commit_count: int | None
     file_count: int | None
+    # Times are in UTC, as 2025-01-31T23:59:59Z, so that they compare as text.
+    created: str = ""
+    merged_at: str | None = None
 
 
 class CheckState(StrEnum):
@@ -70,36 +77,101 @@ class CiCheck(Struct, frozen=True):
     state: CheckState
     url: str | None = None
     summary: str = ""
+    # When it was started or set, in the form of `PullRequest.created`.
+    time: str = ""
+
+
+class RepositoryFacts(Struct, frozen=True):
+    """What a repository allows. None stands where the forge does not tell this token."""
+
+    slug: str
+    default_branch: str
+    is_private: bool
+    is_fork: bool
+    may_push: bool | None
+    allows_drafts: bool | None
+    allows_auto_merge: bool | None
+    # Out of "merge", "squash" and "rebase".
+    merge_methods: frozenset[str] | None
+    actions_may_create_pulls: bool | None = None
+    # Such as {"contents": "write"}. Only for a run that signed in with an App's key.
+    app_permissions: dict[str, str] | None = None
+
+    def get(self, field: str, default: Any = None) -> Any:
+        """For `doctor`, until it reads the fields."""
+        return {"permissions": {"push": self.may_push}, "allow_auto_merge": self.allows_auto_merge}.get(field, default)
 
 
 class Forge(Protocol):
-    """One repository."""
+    """One repository. Every PR that it returns is a PR of this repository, never of its parent."""
 
     slug: str
 
-    def about(self) -> dict[str, Any]: ...
+    def about(self) -> RepositoryFacts: ...
+    def workflow_state(self, file_name: str) -> str | None:
+        """Such as "active", "disabled_fork" or "disabled_inactivity". None where the forge does not tell."""
+
+    def own_login(self) -> str | None:
+        """None for the token of an App or a workflow, which is no user."""
+
+    def permission(self, login: str) -> str: ...
+
+    # What a PR landed as.
+
     def pull(self, number: int) -> PullRequest | None: ...
     def is_issue(self, number: int) -> bool: ...
     def merged_as(self, number: int) -> str | None: ...
-    def pull_messages(self, number: int) -> list[str]: ...
+    def pull_messages(self, number: int) -> list[str]:
+        """The messages of the PR's own commits, oldest first, merges aside."""
+
     def pull_change(self, number: int) -> PullChange: ...
     def pulls_with_commit(self, sha: str) -> list[PullRequest]: ...
+
+    # Lists of PRs. `since` is a time in the form of `PullRequest.created`.
+
     def open_pull_from(self, branch: str) -> PullRequest | None: ...
     def open_pulls(self) -> list[PullRequest]: ...
-    def closed_pulls(self, since: str) -> list[PullRequest]: ...
-    def create_pull(self, head: str, base: str, title: str, body: str, draft: bool) -> tuple[PullRequest, bool]: ...
+    def closed_pulls(self, since: str) -> list[PullRequest]:
+        """At least those that were updated since then, merged or not."""
+
+    def closed_backports(self, since: str) -> list[PullRequest]:
+        """At least those of `closed_pulls` that come from Reactor's branches or speak of a backport."""
+
+    def merged_pulls(self, since: str, base: str | None = None) -> list[PullRequest]:
+        """Those that were merged, or changed after their merge, since then. The earliest merge comes first."""
+
+    # Writing a PR.
+
+    def create_pull(self, head: str, base: str, title: str, body: str, draft: bool) -> tuple[PullRequest, bool]:
+        """The PR, and whether this call made it rather than a run beside it. May raise NoDraftsError."""
+
     def edit_pull(self, number: int, **fields: str) -> None: ...
-    def set_draft(self, pull: PullRequest, draft: bool) -> None: ...
+    def close_pull(self, number: int) -> None: ...
+    def set_draft(self, pull: PullRequest, draft: bool) -> None:
+        """May raise NoDraftsError."""
+
+    def auto_merge(self, pull: PullRequest, method: str, head_sha: str) -> bool:
+        """Has the PR merged at this head, once its required checks pass. True if it was merged at once."""
+
     def enable_auto_merge(self, pull: PullRequest, method: str) -> None: ...
     def disable_auto_merge(self, pull: PullRequest) -> None: ...
-    def set_status(self, sha: str, state: str, description: str) -> None: ...
     def add_labels(self, number: int, labels: Sequence[str]) -> None: ...
-    def add_assignees(self, number: int, logins: Sequence[str]) -> list[str]: ...
+    def add_assignees(self, number: int, logins: Sequence[str]) -> list[str]:
+        """Who is assigned now. A forge may drop people without access in silence."""
+
     def request_review(self, number: int, reviewer: str) -> None: ...
     def set_milestone(self, number: int, title: str) -> None: ...
-    def permission(self, login: str) -> str: ...
-    def own_login(self) -> str | None: ...
-    def react(self, comment: int, content: str) -> None: ...
+
+    # A commit's checks.
+
+    def checks(self, sha: str) -> list[CiCheck]:
+        """Check runs and commit statuses, Reactor's own among them. One name may come twice."""
+
+    def set_status(self, sha: str, state: str, description: str) -> None: ...
+
+    # Comments.
+
     def comments(self, number: int) -> list[Comment]: ...
     def add_comment(self, number: int, body: str) -> int: ...
     def edit_comment(self, comment: int, body: str) -> None: ...
+    def react(self, comment: int, content: str) -> None: ...

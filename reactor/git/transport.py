@@ -44,10 +44,12 @@ class Transport:
         """Starts the next listing now, so that other work can go on during its round trips."""
         self._asked = self._asked or self._repo.git.start(*self._list)
 
-    def listing(self) -> Listing:
+    def listing(self, only: str | None = None) -> Listing:
         asked, self._asked = self._asked, None
         lines = decode(asked.proc.communicate()[0]) if asked else ""
-        if not asked or asked.proc.returncode:
+        if only:
+            lines = self._run("list", "ls-remote", "--heads", "--", self._address, f"refs/heads/{only}")
+        elif not asked or asked.proc.returncode:
             lines = self._run("list", *self._list)
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", lines, re.MULTILINE)
         heads = re.findall(r"^([0-9a-f]{40})\trefs/heads/(.+)$", lines, re.MULTILINE)

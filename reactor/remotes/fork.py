@@ -75,6 +75,15 @@ class Fork:
         advice = f"Did you mean {near[0]}?" if near else "Check --target, and that the branch is pushed."
         raise UsageError("no-target", f"The fork has no branch {name}. {advice}")
 
+    def current_tip(self, name: str) -> str | None:
+        """Where a branch stands right now, asked in one round trip. `tips` gives the same from then on."""
+        branches = self.transport.listing(name).branches if self.transport else self.local_branches()
+        if name in branches:
+            self.listing.branches[name] = branches[name]
+        else:
+            self.listing.branches.pop(name, None)
+        return branches.get(name)
+
     def own_branches(self, target: str) -> list[str]:
         """The branches that Reactor has published for a target."""
         return [name for name in self.listing.branches if name.rpartition("/")[0] == BRANCH_PREFIX + target]

@@ -1,11 +1,10 @@
 """The REST and GraphQL calls of the test server, with the refusals that GitHub gives."""
 
-import re
-
 from tests.support.hosted import now
 
 ROUTES = {}
 REPO = "/repos/{owner}/{repo}"
+NO_DRAFTS = "Draft pull requests are not supported in this repository."
 
 
 class RefusalError(Exception):
@@ -54,7 +53,8 @@ def listed_pull(call, pull):
         "draft": pull.draft,
         "user": user(pull.author or "ghost"),
         "updated_at": pull.updated,
-        "merged_at": pull.updated if pull.merge_commit else None,
+        "created_at": pull.created,
+        "merged_at": (pull.merged_at or pull.updated) if pull.merge_commit else None,
         "merge_commit_sha": pull.merge_commit or "7e57" * 10,
         "labels": list(map(label, pull.labels)),
         "assignees": list(map(user, pull.assignees)),
@@ -91,13 +91,37 @@ def own_user(call):
 
 @route("GET", REPO)
 def repository(call):
-    may_push = call.repo.permissions.get(call.login) in ("write", "admin")
-    return {"full_name": call.repo.slug, "default_branch": "main", "permissions": {"push": may_push}}
+    repo = call.repo
+    return {
+        "full_name": repo.slug,
+        "default_branch": "main",
+        "private": repo.is_private,
+        "fork": repo.parent is not None,
+        "permissions": {"push": repo.permissions.get(call.login) in ("write", "admin")},
+        "allow_auto_merge": repo.allows_auto_merge,
+        "allow_merge_commit": "merge" in repo.merge_methods,
+        "allow_squash_merge": "squash" in repo.merge_methods,
+        "allow_rebase_merge": "rebase" in repo.merge_methods,
+    }
+
+
+@route("GET", f"{REPO}/actions/permissions/workflow")
+def workflow_permissions(call):
+    if call.repo.permissions.get(call.login) != "admin":
+        raise RefusalError(403, "Must have admin rights to Repository.")
+    return {"can_approve_pull_request_reviews": call.repo.actions_may_create_pulls}
+
+
+@route("GET", f"{REPO}/actions/workflows/{{workflow_id}}")
+def workflow(call):
+    if call.path["workflow_id"] not in call.repo.workflow_states:
+        raise RefusalError(404, "Not Found")
+    return {"state": call.repo.workflow_states[call.path["workflow_id"]]}
 
 
 @route("GET", f"{REPO}/installation")
 def installation(call):
-    return {"id": 7}
+    return {"id": 7, "permissions": call.server.app_permissions}
 
 
 @route("POST", "/app/installations/{installation_id}/access_tokens", 201)
@@ -113,6 +137,7 @@ def list_pulls(call):
         pull
         for pull in call.repo.pulls.values()
         if call.query.get("state", "open") in ("all", pull.state)
+        and call.query.get("base", pull.base) == pull.base
         and (not qualified or (pull.head == branch and pull.head_repository.startswith(f"{owner}/")))
     ]
     pulls.sort(
@@ -124,6 +149,10 @@ def list_pulls(call):
 @route("POST", f"{REPO}/pulls", 201)
 def create_pull(call):
     repo, body = call.repo, {**call.body, "head": call.body["head"].rpartition(":")[2]}
+    if call.login == "github-actions[bot]" and not repo.actions_may_create_pulls:
+        raise RefusalError(403, "GitHub Actions is not permitted to create or approve pull requests.")
+    if body["draft"] and not repo.allows_drafts:
+        raise RefusalError(422, NO_DRAFTS)
     if not repo.tip(body["head"]):
         raise invalid(field="head", code="invalid")
     if any(
@@ -196,8 +225,44 @@ def pulls_with_commit(call):
 
 @route("POST", f"{REPO}/statuses/{{sha}}", 201)
 def set_status(call):
-    call.repo.statuses[call.path["sha"]] = call.body["state"]
-    return call.body
+    body = call.body
+    if len(body.get("description") or "") > 140:
+        raise invalid(code="custom", message="description is too long (maximum is 140 characters)")
+    return call.repo.add_status(
+        call.path["sha"], body["context"], body["state"], body.get("target_url"), body.get("description")
+    )
+
+
+def checks_of(call, kept):
+    if not call.repo.may_read_checks:
+        raise RefusalError(403, "Resource not accessible by integration")
+    return kept.get(call.path["ref"], {})
+
+
+@route("GET", f"{REPO}/commits/{{ref}}/check-runs")
+def check_runs(call):
+    runs = list(checks_of(call, call.repo.check_runs))
+    return {"total_count": len(runs), "check_runs": call.page_of(runs)}
+
+
+@route("GET", f"{REPO}/commits/{{ref}}/status")
+def combined_status(call):
+    statuses = list(checks_of(call, call.repo.commit_statuses).values())
+    states = {status["state"] for status in statuses}
+    state = "failure" if states & {"failure", "error"} else "success" if states == {"success"} else "pending"
+    return {"state": state, "total_count": len(statuses), "statuses": call.page_of(statuses)}
+
+
+@route("PUT", f"{REPO}/pulls/{{pull_number}}/merge")
+def merge_pull(call):
+    repo, pull, method = call.repo, find_pull(call), call.body.get("merge_method", "merge")
+    if pull.state != "open" or pull.draft or repo.required_check_pending or not repo.can_merge(pull):
+        raise RefusalError(405, "Pull Request is not mergeable")
+    if method not in repo.merge_methods:
+        raise RefusalError(405, f"{method.capitalize()} merges are not allowed on this repository.")
+    if call.body.get("sha", repo.tip(pull.head)) != repo.tip(pull.head):
+        raise RefusalError(409, "Head branch was modified. Review and try the merge again.")
+    return {"sha": repo.merge(pull, method), "merged": True, "message": "Pull Request successfully merged"}
 
 
 @route("GET", f"{REPO}/milestones")
@@ -265,18 +330,3 @@ def edit_comment(call):
 def react(call):
     call.repo.reactions.append((int(call.path["comment_id"]), call.body["content"]))
     return call.body
-
-
-def graphql(server, body):
-    slug, _, number = body["variables"]["id"].partition(":")
-    pull = server.repositories[slug].pulls[int(number)]
-    name = re.search(r"\{ (\w+)\(input: \{pullRequestId: \$id", body["query"])[1]
-    if name == "enablePullRequestAutoMerge":
-        if pull.draft:
-            return {"errors": [{"message": "Pull request is in draft state"}]}
-        pull.auto_merge = re.search(r"mergeMethod: (\w+)", body["query"])[1].lower()
-    elif name == "disablePullRequestAutoMerge":
-        pull.auto_merge = None
-    else:
-        pull.draft = {"convertPullRequestToDraft": True, "markPullRequestReadyForReview": False}[name]
-    return {"data": {name: {"clientMutationId": None}}}

@@ -16,7 +16,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 import jwt
 
 from tests.support import openapi
-from tests.support.github_api import ROUTES, RefusalError, graphql
+from tests.support.github_api import ROUTES, RefusalError
+from tests.support.github_graphql import graphql
 from tests.support.hosted import Hosted
 
 TOKEN = "test-token-0123456789"
@@ -66,6 +67,7 @@ class GitHub:
         self.repositories = {}
         self.tokens = {TOKEN: "bot"}
         self.app_key = None
+        self.app_permissions = dict.fromkeys(("contents", "issues", "pull_requests", "statuses", "workflows"), "write")
         self.calls = []
         self.faults = []
         # Lets a test take fields out of replies that have passed the contract.
@@ -144,7 +146,7 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST = do_PATCH = serve
+    do_GET = do_POST = do_PATCH = do_PUT = serve
 
     def read_body(self):
         if self.headers.get("Transfer-Encoding") != "chunked":

@@ -41,6 +41,9 @@ class Pull:
     milestone: int | None = None
     auto_merge: str | None = None
     updated: str = field(default_factory=now)
+    created: str = field(default_factory=now)
+    # Left as None, a merged PR was merged when it was last updated.
+    merged_at: str | None = None
 
 
 class Hosted:
@@ -51,7 +54,23 @@ class Hosted:
         self.issues = set()
         self.comments = []
         self.reactions = []
+        # Reactor's own state for each commit.
         self.statuses = {}
+        # For each commit: its statuses by context, Reactor's among them, and its check runs.
+        self.commit_statuses = {}
+        self.check_runs = {}
+        # Branch protection with a required check that is still running. Without it, auto-merge is refused.
+        self.required_check_pending = False
+        self.allows_drafts = True
+        self.allows_auto_merge = True
+        self.merge_methods = {"merge", "squash", "rebase"}
+        self.actions_may_create_pulls = True
+        self.may_read_checks = True
+        self.is_private = False
+        # The repository that this one is a fork of.
+        self.parent = None
+        # By file name, such as {"reactor.yml": "disabled_fork"}.
+        self.workflow_states = {}
         self.milestones = {}
         self.permissions = {"maintainer": "write", "bot": "write"}
         self.path.mkdir(parents=True)
@@ -157,7 +176,33 @@ class Hosted:
             )
         self.git("update-ref", f"refs/heads/{pull.base}", merged)
         pull.state, pull.merge_commit, pull.head_sha, pull.updated = "closed", merged, head, now()
+        pull.merged_at = pull.updated
         return merged
+
+    def add_check_run(self, sha, name, conclusion, url=None, status=None):
+        """With no conclusion it is running. A second run of one name stands beside the first, as from another suite."""
+        run = {
+            "name": name,
+            "status": status or ("completed" if conclusion else "in_progress"),
+            "conclusion": conclusion,
+            "html_url": url or f"https://ci.example.org/{name}",
+            "started_at": now(),
+        }
+        self.check_runs.setdefault(sha, []).append(run)
+        return run
+
+    def add_status(self, sha, context, state, url=None, description=None):
+        status = {
+            "context": context,
+            "state": state,
+            "target_url": url,
+            "description": description,
+            "created_at": now(),
+        }
+        self.commit_statuses.setdefault(sha, {})[context] = status
+        if context == "reactor":
+            self.statuses[sha] = state
+        return status
 
     def can_merge(self, pull):
         arguments = ["git", "merge-tree", "--write-tree", pull.base, pull.head]

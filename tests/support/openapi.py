@@ -96,6 +96,9 @@ def without_prose(node, names_are_fields=False):
         return [without_prose(item) for item in node]
     if not isinstance(node, dict):
         return node
+    if node.get("nullable") is True and "enum" in node and None not in node["enum"]:
+        # GitHub means null to be valid here, which OpenAPI 3.0 wants said in the list too.
+        node = {**node, "enum": [*node["enum"], None]}
     kept = (key for key in node if names_are_fields or key not in PROSE)
     return {key: without_prose(node[key], key == "properties" and not names_are_fields) for key in kept}
 

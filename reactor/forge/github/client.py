@@ -47,10 +47,11 @@ class Client:
         """`look` runs before a write is repeated; what it finds is returned in place of the repeat."""
         return self._with_retries(verb, path, {}, body, look)[0]
 
-    def pages(self, path: str, **query: str) -> Iterator[list[Any]]:
+    def pages(self, path: str, inside: str | None = None, **query: str) -> Iterator[list[Any]]:
         page = 1
         while True:
             items, headers = self._with_retries("GET", path, {**query, "per_page": 100, "page": page})
+            items = items[inside] if inside else items
             if not isinstance(items, list):
                 raise ForgeError("github", f"GitHub's answer to {path} is no list. Check GITHUB_API_URL.")
             yield items
@@ -58,14 +59,15 @@ class Client:
                 return
             page += 1
 
-    def items(self, path: str, **query: str) -> list[Any]:
-        return [item for page in self.pages(path, **query) for item in page]
+    def items(self, path: str, inside: str | None = None, **query: str) -> list[Any]:
+        return [item for page in self.pages(path, inside, **query) for item in page]
 
-    def graphql(self, query: str, **variables: str) -> None:
+    def graphql(self, query: str, **variables: Any) -> Any:
         url = self._api_url.removesuffix("/v3") + "/graphql"
         answer = self.request("POST", url, {"query": query, "variables": variables})
         if errors := answer.get("errors"):
             raise ForgeError("github", "GitHub refused: " + "; ".join(str(e.get("message")) for e in errors))
+        return answer["data"]
 
     def _with_retries(
         self, verb: str, path: str, query: dict[str, Any], body: Any = None, look: Callable[[], Any] | None = None

@@ -1,11 +1,35 @@
 """One repository on GitHub, in the few calls that Reactor needs. No decisions are made here."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
 from reactor.forge.github.client import Client
-from reactor.forge.protocol import STATUS_CONTEXT, Comment, ForgeError, PullChange, PullRequest
+from reactor.forge.protocol import (
+    STATUS_CONTEXT,
+    CheckState,
+    CiCheck,
+    Comment,
+    ForgeError,
+    NoDraftsError,
+    PullChange,
+    PullRequest,
+    RepositoryFacts,
+)
+
+_CHECK_RUN_STATES = {
+    "success": CheckState.SUCCESS,
+    "failure": CheckState.FAILURE,
+    "timed_out": CheckState.FAILURE,
+    "startup_failure": CheckState.FAILURE,
+    "skipped": CheckState.SKIPPED,
+    "neutral": CheckState.SKIPPED,
+}
+_STATUS_STATES = {"success": CheckState.SUCCESS, "failure": CheckState.FAILURE, "error": CheckState.FAILURE}
+_MERGE_METHOD_FIELDS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase": "allow_rebase_merge"}
+_NOTHING_TO_WAIT_FOR = re.compile(r"(clean|unstable|has_hooks) status|protected branch rules", re.IGNORECASE)
+_NO_DRAFTS = re.compile(r"draft pull requests are not supported", re.IGNORECASE)
 
 
 def _pull(data: dict[str, Any]) -> PullRequest:
@@ -34,6 +58,8 @@ def _pull(data: dict[str, Any]) -> PullRequest:
         auto_merge=bool(data.get("auto_merge")),
         commit_count=data.get("commits"),
         file_count=data.get("changed_files"),
+        created=data.get("created_at") or "",
+        merged_at=data.get("merged_at"),
     )
 
 
@@ -43,8 +69,91 @@ class Repository:
         self._client = client
         self._root = f"/repos/{slug}"
 
-    def about(self) -> dict[str, Any]:
-        return dict(self._client.request("GET", self._root))
+    def about(self) -> RepositoryFacts:
+        data = self._client.request("GET", self._root)
+        methods = frozenset(method for method, field in _MERGE_METHOD_FIELDS.items() if data.get(field))
+        return RepositoryFacts(
+            slug=data["full_name"],
+            default_branch=data["default_branch"],
+            is_private=data["private"],
+            is_fork=data["fork"],
+            may_push=data.get("permissions", {}).get("push") if self.own_login() else None,
+            allows_drafts=None if data["private"] else True,
+            allows_auto_merge=data.get("allow_auto_merge"),
+            merge_methods=methods or None,
+            actions_may_create_pulls=self._if_told("/actions/permissions/workflow").get(
+                "can_approve_pull_request_reviews"
+            ),
+        )
+
+    def workflow_state(self, file_name: str) -> str | None:
+        return self._if_told(f"/actions/workflows/{quote(file_name)}").get("state")
+
+    def _if_told(self, path: str) -> dict[str, Any]:
+        try:
+            return dict(self._client.request("GET", self._root + path))
+        except ForgeError as error:
+            if error.status in (403, 404):
+                return {}
+            raise
+
+    def checks(self, sha: str) -> list[CiCheck]:
+        try:
+            runs = self._client.items(f"{self._root}/commits/{sha}/check-runs", "check_runs")
+            statuses = self._client.items(f"{self._root}/commits/{sha}/status", "statuses")
+        except ForgeError as error:
+            if error.status != 403:
+                raise
+            remedy = "`tests.ci` needs `checks: read` and `statuses: read`. Give them to the workflow or the App."
+            raise ForgeError(
+                "permission", f"The token may not read the checks of {self.slug}. {remedy}", 403
+            ) from error
+        # A cancelled run has judged nothing: it is pending, unless another run of that name took its place.
+        replaced = {run["name"] for run in runs if run["conclusion"] != "cancelled"}
+        checks = [
+            CiCheck(
+                run["name"],
+                _CHECK_RUN_STATES.get(run["conclusion"], CheckState.PENDING),
+                run["html_url"],
+                run.get("output", {}).get("title") or "",
+                run["started_at"] or "",
+            )
+            for run in runs
+            if run["conclusion"] != "cancelled" or run["name"] not in replaced
+        ]
+        return checks + [
+            CiCheck(
+                each["context"],
+                _STATUS_STATES.get(each["state"], CheckState.PENDING),
+                each["target_url"],
+                each["description"] or "",
+                each["created_at"],
+            )
+            for each in statuses
+        ]
+
+    def closed_backports(self, since: str) -> list[PullRequest]:
+        return self.closed_pulls(since)
+
+    def merged_pulls(self, since: str, base: str | None = None) -> list[PullRequest]:
+        closed = self.closed_pulls(since, **({"base": base} if base else {}))
+        merged = [pull for pull in closed if pull.merged and pull.updated >= since]
+        return sorted(merged, key=lambda pull: (pull.merged_at, pull.number))
+
+    def close_pull(self, number: int) -> None:
+        self.edit_pull(number, state="closed")
+
+    def auto_merge(self, pull: PullRequest, method: str, head_sha: str) -> bool:
+        try:
+            self._mutate("enablePullRequestAutoMerge", pull, mergeMethod=method.upper(), expectedHeadOid=head_sha)
+        except ForgeError as error:
+            if not _NOTHING_TO_WAIT_FOR.search(error.message):
+                raise
+            self._client.request(
+                "PUT", f"{self._root}/pulls/{pull.number}/merge", {"sha": head_sha, "merge_method": method}
+            )
+            return True
+        return False
 
     def pull(self, number: int) -> PullRequest | None:
         data = self._find(f"/pulls/{number}")
@@ -69,7 +178,8 @@ class Repository:
         return PullChange(frozenset(paths), (added, removed))
 
     def pulls_with_commit(self, sha: str) -> list[PullRequest]:
-        return [_pull(data) for data in self._client.items(f"{self._root}/commits/{sha}/pulls")]
+        listed = self._client.items(f"{self._root}/commits/{sha}/pulls")
+        return [_pull(data) for data in listed if data["base"]["repo"]["full_name"].lower() == self.slug.lower()]
 
     def open_pull_from(self, branch: str) -> PullRequest | None:
         owner = self.slug.partition("/")[0]
@@ -79,10 +189,12 @@ class Repository:
     def open_pulls(self) -> list[PullRequest]:
         return [_pull(data) for data in self._client.items(f"{self._root}/pulls", state="open")]
 
-    def closed_pulls(self, since: str) -> list[PullRequest]:
+    def closed_pulls(self, since: str, **query: str) -> list[PullRequest]:
         """At least those that were updated since an ISO date."""
         pulls: list[PullRequest] = []
-        for page in self._client.pages(f"{self._root}/pulls", state="closed", sort="updated", direction="desc"):
+        for page in self._client.pages(
+            f"{self._root}/pulls", state="closed", sort="updated", direction="desc", **query
+        ):
             pulls += map(_pull, page)
             if pulls and pulls[-1].updated < since:
                 break
@@ -94,6 +206,8 @@ class Repository:
         try:
             made = self._client.request("POST", f"{self._root}/pulls", fields, look=lambda: self.open_pull_from(head))
         except ForgeError as error:
+            if _NO_DRAFTS.search(error.message):
+                raise NoDraftsError("no-drafts", error.message, error.status) from error
             if error.status == 422 and (existing := self.open_pull_from(head)):
                 return existing, False
             raise
@@ -103,10 +217,15 @@ class Repository:
         self._client.request("PATCH", f"{self._root}/pulls/{number}", fields)
 
     def set_draft(self, pull: PullRequest, draft: bool) -> None:
-        self._mutate("convertPullRequestToDraft" if draft else "markPullRequestReadyForReview", pull)
+        try:
+            self._mutate("convertPullRequestToDraft" if draft else "markPullRequestReadyForReview", pull)
+        except ForgeError as error:
+            if _NO_DRAFTS.search(error.message):
+                raise NoDraftsError("no-drafts", error.message) from error
+            raise
 
     def enable_auto_merge(self, pull: PullRequest, method: str) -> None:
-        self._mutate("enablePullRequestAutoMerge", pull, f", mergeMethod: {method.upper()}")
+        self.auto_merge(pull, method, pull.head_sha)
 
     def disable_auto_merge(self, pull: PullRequest) -> None:
         self._mutate("disablePullRequestAutoMerge", pull)
@@ -174,6 +293,8 @@ class Repository:
                 return None
             raise
 
-    def _mutate(self, name: str, pull: PullRequest, more: str = "") -> None:
-        call = f"{name}(input: {{pullRequestId: $id{more}}}) {{ clientMutationId }}"
-        self._client.graphql(f"mutation($id: ID!) {{ {call} }}", id=pull.node_id)
+    def _mutate(self, name: str, pull: PullRequest, **more: str) -> None:
+        query = (
+            f"mutation($input: {name[0].upper()}{name[1:]}Input!) {{ {name}(input: $input) {{ clientMutationId }} }}"
+        )
+        self._client.graphql(query, input={"pullRequestId": pull.node_id, **more})

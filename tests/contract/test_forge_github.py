@@ -1,0 +1,106 @@
+"""The GitHub adapter, called directly, against the test server."""
+
+import pytest
+
+from reactor.forge.github.repository import Repository
+from reactor.forge.github.server import Server
+from reactor.forge.protocol import ForgeError, NoDraftsError
+from tests.support.github_server import TOKEN
+from tests.support.world import FORK
+
+LONG_AGO = "2020-01-01T00:00:00Z"
+
+
+@pytest.fixture
+def forge(world):
+    return Repository(Server(world.github.url, f"{world.github.url}/api/v3", TOKEN).client, FORK)
+
+
+def propose(world, forge, *, draft=False):
+    world.fork.branch("topic")
+    world.fork.commit({"new.txt": "new\n"}, branch="topic")
+    return forge.create_pull("topic", "main", "A title", "A body", draft=draft)[0]
+
+
+def test_check_runs_and_statuses_come_together(world, forge):
+    for conclusion in ("success", "failure", "timed_out", "skipped", "neutral", "action_required", "cancelled", None):
+        world.fork.add_check_run(world.root, str(conclusion), conclusion)
+    world.fork.add_check_run(world.root, "run again", "cancelled")
+    world.fork.add_check_run(world.root, "run again", "success")
+    world.fork.add_status(world.root, "outside", "error", url="https://ci.example.org/1")
+    forge.set_status(world.root, "pending", "Waiting for CI")
+
+    checks = forge.checks(world.root)
+
+    assert [(check.name, check.state) for check in checks] == [
+        ("success", "success"),
+        ("failure", "failure"),
+        ("timed_out", "failure"),
+        ("skipped", "skipped"),
+        ("neutral", "skipped"),
+        ("action_required", "pending"),
+        ("cancelled", "pending"),
+        ("None", "pending"),
+        ("run again", "success"),
+        ("outside", "failure"),
+        ("reactor", "pending"),
+    ]
+    assert (checks[-2].url, checks[-1].summary) == ("https://ci.example.org/1", "Waiting for CI")
+
+
+def test_a_failure_on_the_second_page_of_check_runs_is_seen(world, forge):
+    world.github.checks_contract = False
+    for number in range(101):
+        world.fork.add_check_run(world.root, f"job {number}", "success" if number < 100 else "failure")
+
+    assert [check.name for check in forge.checks(world.root) if check.state == "failure"] == ["job 100"]
+
+
+def test_checks_that_may_not_be_read_name_the_permission(world, forge):
+    world.fork.may_read_checks = False
+
+    with pytest.raises(ForgeError, match="checks: read"):
+        forge.checks(world.root)
+
+
+@pytest.mark.parametrize("is_pending", [True, False])
+def test_auto_merge_waits_for_a_required_check_or_merges_at_once(world, forge, is_pending):
+    world.fork.required_check_pending = is_pending
+    pull = propose(world, forge)
+
+    assert forge.auto_merge(pull, "squash", pull.head_sha) is not is_pending
+    after = forge.pull(pull.number)
+    assert (after.auto_merge, after.merged) == (is_pending, not is_pending)
+
+
+def test_auto_merge_never_takes_a_head_that_was_not_tested(world, forge):
+    pull = propose(world, forge)
+    world.fork.commit({"late.txt": "untested\n"}, branch="topic")
+
+    with pytest.raises(ForgeError, match="Head branch was modified"):
+        forge.auto_merge(pull, "squash", pull.head_sha)
+    assert world.fork.tip() == world.root
+
+
+def test_a_repository_without_drafts_says_so(world, forge):
+    world.fork.allows_drafts = False
+    pull = propose(world, forge)
+
+    with pytest.raises(NoDraftsError):
+        forge.set_draft(pull, True)
+    forge.close_pull(pull.number)
+    with pytest.raises(NoDraftsError):
+        propose(world, forge, draft=True)
+
+
+def test_merged_pulls_are_those_of_one_branch_since_a_time(world, forge):
+    world.fork.branch("release")
+    world.fork.land({"old.txt": "old\n"}, updated=LONG_AGO)
+    labelled_later = world.fork.land({"one.txt": "1\n"}, merged_at=LONG_AGO)
+    recent = world.fork.land({"two.txt": "2\n"})
+    world.fork.land({"three.txt": "3\n"}, branch="release")
+    world.fork.add_pull("Given up", "topic", state="closed")
+
+    merged = forge.merged_pulls("2021-01-01T00:00:00Z", base="main")
+
+    assert [pull.number for pull in merged] == [labelled_later.number, recent.number]
