@@ -1,7 +1,6 @@
 """The ledger in a few numbers: the pin, the frontier and the lag."""
 
 import time
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,7 +15,6 @@ from reactor.pick.source import Source
 from reactor.remotes.fork import Fork
 
 DAY = 86400
-_POINTS = 120
 
 
 class Overview(Struct, frozen=True):
@@ -33,12 +31,6 @@ class Overview(Struct, frozen=True):
     oldest_waiting: Commit | None
     # Its age today.
     oldest_waiting_days: int
-
-
-class Moment(Struct, frozen=True):
-    time: int
-    lag_days: float
-    waiting: int
 
 
 def full_ledger(fork: Fork, source: Source, targets: Sequence[str]) -> list[Ledger]:
@@ -62,7 +54,7 @@ def overview(ledger: Ledger) -> Overview:
     pin = len(list(takewhile(lambda entry: entry.is_settled, entries)))
     frontier = max([pin, *(n for n, entry in enumerate(entries, 1) if entry.commit.sha in ledger.reached)])
     # Work that happens to adjoin the in-order work extends it.
-    frontier += len(list(takewhile(_is_dealt_with, entries[frontier:])))
+    frontier += len(list(takewhile(is_dealt_with, entries[frontier:])))
 
     def lag(commit: Commit) -> int:
         return max(0, commits[-1].committed - commit.committed) // DAY
@@ -82,27 +74,6 @@ def overview(ledger: Ledger) -> Overview:
     )
 
 
-def lag_over_time(ledger: Ledger, base: Commit) -> list[Moment]:
-    """How far the frontier was behind, and how many commits waited, at even steps through the gap."""
-    entries = ledger.entries
-    if not entries:
-        return []
-    arrivals = sorted(entry.commit.committed for entry in entries)
-    settled = sorted(entry.since or entry.commit.committed for entry in entries if entry.is_settled)
-    first, last = arrivals[0], max(arrivals[-1:] + settled[-1:])
-    moments = []
-    for step in range(_POINTS + 1):
-        moment = first + (last - first) * step // _POINTS
-        arrived = bisect_right(arrivals, moment)
-        frontier, adjoins = base, True
-        for entry in entries:
-            dealt_with = _is_dealt_with(entry) and (entry.since or entry.commit.committed) <= moment
-            adjoins = ledger.reached.get(entry.commit.sha, moment + 1) <= moment or (adjoins and dealt_with)
-            frontier = entry.commit if adjoins else frontier
-        lag = max(0, arrivals[arrived - 1] - frontier.committed) / DAY
-        moments.append(Moment(moment, lag, max(0, arrived - bisect_right(settled, moment))))
-    return moments
-
-
-def _is_dealt_with(entry: Entry) -> bool:
+def is_dealt_with(entry: Entry) -> bool:
+    """The target's history, or a closed PR, says what became of it."""
     return entry.state not in ("pending", "open") and not (entry.state == "left-out" and entry.since is None)

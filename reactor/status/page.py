@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from reactor.ledger.overview import Moment, lag_over_time
 from reactor.model import Change
 from reactor.status.query import Row, Status
+from reactor.status.trend import Moment, lag_over_time
 from reactor.workspace import Workspace
 
 _HOT_FILES = 10
@@ -36,7 +36,7 @@ def _day(timestamp: int) -> str:
 
 def _target(workspace: Workspace, status: Status) -> dict[str, Any]:
     ledger = status.ledger
-    moments = lag_over_time(ledger, workspace.repo.commit(ledger.base))
+    moments = lag_over_time(ledger)
     conflicts = Counter(path for row in status.rows if row.forecast for path in row.forecast.conflicts)
     return {
         "name": ledger.target,
