@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from reactor.ledger.entry import Kind
-from reactor.model import Commit, State
+from reactor.ledger.upstream import UpstreamIndex
+from reactor.model import PickOutcome, State
 from reactor.render.revisions import Revision, revisions_in
 
 _STATE_OF_VERB: dict[str, State] = {"Defer": "deferred", "WontPort": "wont-port", "Undo": "pending"}
@@ -43,31 +44,7 @@ class Claim(Struct, frozen=True):
     reason: str = ""
     # Part of the work that goes through upstream's history in order.
     in_order: bool = False
-
-
-class UpstreamIndex:
-    """Finds upstream's commits by the ways in which messages name them."""
-
-    def __init__(self, commits: Iterable[Commit]) -> None:
-        self.by_sha = {commit.sha: commit for commit in commits}
-        self.subjects = {commit.subject for commit in self.by_sha.values()}
-        self._by_start: dict[str, list[str]] = {}
-        self._by_pr: dict[int, list[Commit]] = {}
-        for commit in self.by_sha.values():
-            self._by_start.setdefault(commit.sha[:7], []).append(commit.sha)
-            if number := commit.pr:
-                self._by_pr.setdefault(number, []).append(commit)
-
-    def with_sha(self, written: str) -> str | None:
-        """Takes an abbreviation, and a hash of which only the first 8 digits are right."""
-        similar = self._by_start.get(written[:7], ())
-        for start in (written, written[:8]):
-            if len(found := [sha for sha in similar if sha.startswith(start)]) == 1:
-                return found[0]
-        return None
-
-    def with_pr(self, number: int) -> list[Commit]:
-        return self._by_pr.get(number, [])
+    outcome: PickOutcome | None = None
 
 
 def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim]:
@@ -82,7 +59,7 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
     exact = list(revision_claims(revisions, upstream, in_order=in_order))
     if "picked from commit" in message:
         shas = filter(None, map(upstream.with_sha, _PICKED_FROM.findall(message)))
-        exact = [Claim(sha, "landed", "cherry-pick") for sha in shas] + exact
+        exact = [Claim(sha, "landed", Kind.CHERRY_PICK) for sha in shas] + exact
     rows = list(_listed_rows(message, upstream, in_order)) if "\nReactor-Bundle" in message else []
     if rows:
         # The one Cherry-pick line of such a bundle is a cursor, and the row says what really happened.
@@ -113,7 +90,7 @@ def revision_claims(
         else:
             state = _STATE_OF_VERB[revision.verb]
         if sha := upstream.with_sha(revision.sha):
-            yield Claim(sha, state, "trailer", revision.reason, in_order)
+            yield Claim(sha, state, Kind.TRAILER, revision.reason, in_order, revision.outcome)
 
 
 def _is_second_hand(title: str) -> bool:
@@ -136,14 +113,14 @@ def _titled_pick(tags: str, title: str, upstream: UpstreamIndex) -> Iterator[Cla
         for commit in upstream.with_pr(int(number)):
             theirs = _words(commit.subject)
             if 2 * len(ours & theirs) > max(len(ours), len(theirs)) and ("revert" in ours) == ("revert" in theirs):
-                yield Claim(commit.sha, "landed", "title")
+                yield Claim(commit.sha, "landed", Kind.TITLE)
                 return
 
 
 def _by_numbers(numbers: Iterable[str], state: State, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:
     for number in numbers:
         for commit in upstream.with_pr(int(number)):
-            yield Claim(commit.sha, state, "bundle", in_order=in_order)
+            yield Claim(commit.sha, state, Kind.BUNDLE, in_order=in_order)
 
 
 def _leading_numbers(text: str) -> list[str]:
@@ -170,7 +147,7 @@ def _listed_rows(message: str, upstream: UpstreamIndex, in_order: bool) -> Itera
         state: State = "landed" if re.match("CLEAN|RESOLVED|ADOPTED", result) else "left-out"
         state = "deferred" if result.startswith("DEFER") else state
         for each in [sha] if sha else [commit.sha for commit in upstream.with_pr(int(number))]:
-            yield Claim(each, state, "bundle", "" if state == "landed" else (result + why)[:200], in_order)
+            yield Claim(each, state, Kind.BUNDLE, "" if state == "landed" else (result + why)[:200], in_order)
 
 
 def _counted_items(title: str, message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:

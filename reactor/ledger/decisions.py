@@ -1,16 +1,18 @@
 """Decision files: one small TOML file for each upstream commit, so that two decisions never conflict."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
 import msgspec
+import tomli_w
 from msgspec import Struct
 
 from reactor.errors import UsageError
 from reactor.git.repo import Repo
-from reactor.ledger.claims import Claim, UpstreamIndex
+from reactor.ledger.claims import Claim
+from reactor.ledger.entry import Kind
+from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Blob, State
 from reactor.settings.reading import saved_text
 
@@ -33,10 +35,8 @@ class Decision(Struct, frozen=True, kw_only=True):
         return f"{FOLDER}/{self.commit}.toml"
 
     def to_toml(self) -> bytes:
-        # JSON's numbers and strings are TOML's too, but for the one character that is replaced.
-        fields = ((key, value) for key, value in msgspec.structs.asdict(self).items() if value is not None)
-        text = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in fields)
-        return text.replace("\x7f", "\\u007f").encode(errors="replace")
+        fields = {key: value for key, value in msgspec.structs.asdict(self).items() if value is not None}
+        return tomli_w.dumps(fields).encode(errors="replace")
 
 
 def read_decision(repo: Repo, path: str, blob: Blob) -> Decision:
@@ -45,7 +45,10 @@ def read_decision(repo: Repo, path: str, blob: Blob) -> Decision:
     try:
         document = tomllib.loads(saved_text(repo.content(blob), path))
         version = document.get("version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
+        if isinstance(version, str):
+            remedy = f"Write version = {FORMAT_VERSION}, without quotes."
+            raise UsageError("decision-file", f"{path} has its version in quotes, which makes it text. {remedy}")
+        if isinstance(version, int) and version != FORMAT_VERSION:
             raise UsageError("decision-file", f"{path} has format version {version}. Upgrade Reactor to read it.")
         return msgspec.convert(document, Decision)
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
@@ -73,6 +76,6 @@ def decision_claims(repo: Repo, tip: str, own: list[str], upstream: UpstreamInde
         if path in files and path.endswith(".toml"):
             decision = read_decision(repo, path, files[path])
             if sha := upstream.with_sha(decision.commit.lower()):
-                yield writer, Claim(sha, STATE_OF_CHOICE[decision.decision], "decision", decision.reason)
+                yield writer, Claim(sha, STATE_OF_CHOICE[decision.decision], Kind.DECISION, decision.reason)
         elif (name := re.search(r"([0-9a-f]{40})\.toml$", path)) and name[1] in upstream.by_sha:
-            yield writer, Claim(name[1], "pending", "decision")
+            yield writer, Claim(name[1], "pending", Kind.DECISION)

@@ -1,14 +1,25 @@
 """One upstream commit's line in the ledger."""
 
-from typing import Literal
+from enum import StrEnum
 
 from msgspec import Struct
 
-from reactor.model import Commit, State
+from reactor.model import Commit, PickOutcome, State
 
-Kind = Literal[
-    "ancestry", "trailer", "cherry-pick", "bundle", "title", "patch-id", "revert", "decision", "pull-request", "branch"
-]
+
+class Kind(StrEnum):
+    """The JSON shows these, so a new way of finding a pick gets a new `Evidence.detail`, not a new kind."""
+
+    ANCESTRY = "ancestry"
+    TRAILER = "trailer"
+    CHERRY_PICK = "cherry-pick"
+    BUNDLE = "bundle"
+    TITLE = "title"
+    PATCH_ID = "patch-id"
+    REVERT = "revert"
+    DECISION = "decision"
+    PULL_REQUEST = "pull-request"
+    BRANCH = "branch"
 
 
 class Evidence(Struct, frozen=True):
@@ -18,6 +29,10 @@ class Evidence(Struct, frozen=True):
     reason: str = ""
     # False where it rests on likeness alone.
     sure: bool = True
+    # Which of the kind's forms was found, such as "same-subject". docs/ledger.md lists them.
+    detail: str = ""
+    # What became of the pick in a bundle that skipped it.
+    outcome: PickOutcome | None = None
 
 
 class Standing(Struct, frozen=True):
@@ -32,6 +47,12 @@ class Entry(Struct, frozen=True):
     state: State
     evidence: Evidence | None
     since: int | None
+    # Of a true merge that was picked in part, the commits that the target lacks, oldest first.
+    missing_parts: tuple[Commit, ...] = ()
+    # The files in which its merged conflict draft left markers that are still there.
+    markers: tuple[str, ...] = ()
+    # Of a pick that a bundle left out as blocked, the commits that it named and that have not landed yet.
+    waits_for: tuple[Commit, ...] = ()
 
     @property
     def is_settled(self) -> bool:
@@ -42,4 +63,4 @@ class Entry(Struct, frozen=True):
         """A merged bundle left it out over a conflict, which a later pick may have cleared."""
         if self.state != "left-out" or self.evidence is None or self.since is None:
             return False
-        return self.evidence.reason.startswith(("conflict", "blocked"))
+        return self.evidence.outcome in (PickOutcome.CONFLICT, PickOutcome.BLOCKED)

@@ -7,12 +7,14 @@ from functools import cached_property
 
 from reactor.errors import UsageError
 from reactor.forge.protocol import PullRequest
-from reactor.ledger.claims import Claim, UpstreamIndex, claims_in, revision_claims
+from reactor.ledger.claims import Claim, claims_in, revision_claims
 from reactor.ledger.decisions import decision_claims, has_had_decisions
-from reactor.ledger.entry import Entry, Evidence, Standing
+from reactor.ledger.entry import Entry, Evidence, Kind, Standing
+from reactor.ledger.follow_ups import FollowUps
 from reactor.ledger.patches import same_patches
 from reactor.ledger.replay import Replay
 from reactor.ledger.reverts import upstream_reverts
+from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit
 from reactor.pick.source import Source
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
@@ -35,10 +37,11 @@ class Ledger:
         self.own = [self.tip, f"^{self.upstream_tip}"]
         with ThreadPoolExecutor(1) as beside:
             history = beside.submit(repo.log, "--topo-order", "--reverse", *self.own)
-            #: Upstream's first-parent commits since the merge base, oldest first.
-            self.gap = repo.log("--first-parent", "--reverse", self.upstream_tip, f"^{self._start}")
+            theirs = repo.log("--topo-order", "--reverse", self.upstream_tip, f"^{self._start}")
         self._history = history.result()
-        self._index = UpstreamIndex([*self.gap, *(about or ())])
+        self._index = UpstreamIndex(theirs, self.upstream_tip, about or ())
+        #: Upstream's first-parent commits since the merge base, oldest first.
+        self.gap = self._index.gap
 
     @cached_property
     def tree(self) -> str:
@@ -51,6 +54,32 @@ class Ledger:
     def entry(self, commit: Commit) -> Entry:
         standing = self._standings.get(commit.sha, Standing())
         return Entry(commit, standing.state, standing.evidence, standing.since)
+
+    def follow_ups(self, commit: Commit) -> tuple[Commit, ...]:
+        """The later upstream commits that fix or revert it, oldest first."""
+        return self._follow_ups.of(commit)
+
+    def missing_follow_ups(self, entry: Entry) -> tuple[Commit, ...]:
+        """The follow-ups of a landed entry that the target neither has nor refused."""
+        if entry.state != "landed":
+            return ()
+        return tuple(fix for fix in self.follow_ups(entry.commit) if not self.entry(fix).is_settled)
+
+    @cached_property
+    def lacking_follow_ups(self) -> list[Entry]:
+        """The landed entries that miss a follow-up."""
+        return [entry for entry in self.entries if self.missing_follow_ups(entry)]
+
+    @cached_property
+    def wanted_fixes(self) -> list[Entry]:
+        """The entries that fix or revert something that the target has, and that it lacks. Oldest first."""
+        wanted = {fix.sha for entry in self.lacking_follow_ups for fix in self.missing_follow_ups(entry)}
+        return [entry for entry in self.entries if entry.commit.sha in wanted]
+
+    @cached_property
+    def _follow_ups(self) -> FollowUps:
+        project = self.source.upstream.project
+        return FollowUps(self._index, project.slug if project else None, self.reverts)
 
     def widened(self) -> "Ledger":
         """The ledger of the whole gap."""
@@ -127,7 +156,7 @@ class Ledger:
         silent = [commit for commit in self._history if not claims[commit.sha]]
         matches = same_patches(self._repo, unexplained, silent, self.own)
         for commit, original in matches.items():
-            claims[commit].append(Claim(original, "landed", "patch-id"))
+            claims[commit].append(Claim(original, "landed", Kind.PATCH_ID))
         return play() if matches else replay
 
     def _inherited(self) -> set[str]:
@@ -146,10 +175,12 @@ class Ledger:
         for pull in self.pulls:
             commit = (pull.merge_commit or by_number.get(pull.number)) if pull.merged else None
             # Where the commits survived they know better: a person may have dropped one before the merge.
-            if commit not in claims or commit in merges or any(claim.kind == "trailer" for claim in claims[commit]):
+            if commit not in claims or commit in merges or any(claim.kind == Kind.TRAILER for claim in claims[commit]):
                 continue
             for claim in revision_claims(revisions_in(pull.body), self._index):
-                claims[commit].append(Claim(claim.sha, claim.state, "pull-request", claim.reason, claim.in_order))
+                claims[commit].append(
+                    Claim(claim.sha, claim.state, Kind.PULL_REQUEST, claim.reason, claim.in_order, claim.outcome)
+                )
                 numbers.setdefault(commit, {})[claim.sha] = pull.number
         return numbers
 
@@ -158,14 +189,14 @@ class Ledger:
         standings = dict(self._replay.standings)
         for pull in sorted(self.pulls, key=lambda pull: (pull.is_open, pull.number)):
             if not pull.merged:
-                evidence = Evidence("pull-request", pull.head_sha, pull.number)
+                evidence = Evidence(Kind.PULL_REQUEST, pull.head_sha, pull.number)
                 self._add_proposal(standings, self._claims_of(pull), evidence, is_open=pull.is_open)
         if self.fork.forge is None and self._about is None:
             fork = self.fork
             for tip in fork.tips(fork.own_branches(self.target)).values():
                 text = "\n".join(commit.message for commit in self._repo.log(tip, f"^{self.tip}"))
                 claims = revision_claims(revisions_in(text), self._index)
-                self._add_proposal(standings, claims, Evidence("branch", tip), is_open=True)
+                self._add_proposal(standings, claims, Evidence(Kind.BRANCH, tip), is_open=True)
         return standings
 
     def _claims_of(self, pull: PullRequest) -> list[Claim]:
@@ -175,7 +206,7 @@ class Ledger:
         if not claims and not revisions_in(pull.body) and name != pull.head:
             number = name.removeprefix("pr-")
             shas = [c.sha for c in self._index.with_pr(int(number))] if number.isdecimal() else []
-            claims = [Claim(sha, "landed", "branch") for sha in (*shas, self._index.with_sha(name)) if sha]
+            claims = [Claim(sha, "landed", Kind.BRANCH) for sha in (*shas, self._index.with_sha(name)) if sha]
         return claims
 
     @staticmethod

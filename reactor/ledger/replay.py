@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from reactor.git.repo import Repo
-from reactor.ledger.claims import Claim, UpstreamIndex, claims_in
-from reactor.ledger.entry import Evidence, Standing
+from reactor.ledger.claims import Claim, claims_in
+from reactor.ledger.entry import Evidence, Kind, Standing
 from reactor.ledger.reverts import EarlierCommits, looks_like_revert, reverted_shas, reverted_title
+from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit, State
 
 _OPPOSITE: dict[State, State] = {"landed": "reverted", "reverted": "landed"}
@@ -16,7 +17,7 @@ _OPPOSITE: dict[State, State] = {"landed": "reverted", "reverted": "landed"}
 class Replay:
     def __init__(self, repo: Repo, upstream: UpstreamIndex, project: str | None, inherited: Sequence[str]) -> None:
         """`inherited` are upstream's commits that are the target's ancestors."""
-        self.standings = {sha: Standing("landed", Evidence("ancestry", sha)) for sha in inherited}
+        self.standings = {sha: Standing("landed", Evidence(Kind.ANCESTRY, sha)) for sha in inherited}
         # When in-order work first reached each commit.
         self.reached: dict[str, int] = {}
         self._repo = repo
@@ -27,13 +28,13 @@ class Replay:
     def add(self, commit: Commit, claims: Sequence[Claim], pulls: Mapping[str, int]) -> None:
         """`pulls` has the fork's PR for each upstream commit that only that PR's text vouches for."""
         if self._is_backout(commit, claims):
-            claims = [*self._undoing(commit), *(claim for claim in claims if claim.kind == "decision")]
+            claims = [*self._undoing(commit), *(claim for claim in claims if claim.kind == Kind.DECISION)]
         for claim in claims:
             if claim.in_order:
                 self.reached.setdefault(claim.sha, commit.committed)
             before = self.standings.get(claim.sha, Standing())
             if _overrides(claim, before):
-                evidence = Evidence(claim.kind, commit.sha, pulls.get(claim.sha), claim.reason)
+                evidence = Evidence(claim.kind, commit.sha, pulls.get(claim.sha), claim.reason, outcome=claim.outcome)
                 after = Standing(claim.state, evidence, commit.committed)
                 self.standings[claim.sha] = Standing() if claim.state == "pending" else after
         self._effects[commit.sha] = list(claims)
@@ -41,7 +42,7 @@ class Replay:
 
     def _is_backout(self, commit: Commit, claims: Sequence[Claim]) -> bool:
         """A pick of upstream's own revert is a pick."""
-        if not looks_like_revert(commit) or commit.subject in self._upstream.subjects:
+        if not looks_like_revert(commit) or self._upstream.with_subject(commit.subject):
             return False
         picked = (self._upstream.by_sha[claim.sha] for claim in claims if claim.state == "landed")
         return not any(map(looks_like_revert, picked))
@@ -49,9 +50,9 @@ class Replay:
     def _undoing(self, revert: Commit) -> list[Claim]:
         undone = [claim for commit in self._earlier.undone_by(revert) for claim in self._effects_with_branch(commit)]
         if not undone:
-            undone = [Claim(sha, "landed", "revert") for sha in self._named_directly(revert)]
+            undone = [Claim(sha, "landed", Kind.REVERT) for sha in self._named_directly(revert)]
         return [
-            replace(claim, state=_OPPOSITE.get(claim.state, "pending"), kind="revert", reason="", in_order=False)
+            replace(claim, state=_OPPOSITE.get(claim.state, "pending"), kind=Kind.REVERT, reason="", in_order=False)
             for claim in undone
         ]
 
@@ -60,7 +61,7 @@ class Replay:
         effects = list(self._effects[commit.sha])
         if len(commit.parents) > 1:
             for sha in self._repo.shas("--reverse", f"{commit.parents[0]}..{commit.sha}"):
-                own = [Claim(sha, "landed", "ancestry")] if sha in self._upstream.by_sha else []
+                own = [Claim(sha, "landed", Kind.ANCESTRY)] if sha in self._upstream.by_sha else []
                 effects += self._effects.get(sha, own)
         return effects
 
@@ -69,8 +70,7 @@ class Replay:
         title = reverted_title(revert) or ""
         shas = [self._upstream.with_sha(sha) for sha in reverted_shas(revert)]
         shas += [claim.sha for claim in claims_in(title, "", self._upstream)]
-        if title in self._upstream.subjects:
-            shas += [sha for sha, commit in self._upstream.by_sha.items() if commit.subject == title]
+        shas += [commit.sha for commit in self._upstream.with_subject(title)]
         return [sha for sha in shas if sha and self.standings.get(sha, Standing()).state == "landed"]
 
 

@@ -2,19 +2,28 @@
 
 import hashlib
 import re
-from typing import Literal, cast
+from enum import StrEnum
 
 from msgspec import Struct
 
-from reactor.model import Commit
+from reactor.model import Commit, PickOutcome
 
-Verb = Literal["Backport", "Cherry-pick", "Defer", "WontPort", "Undo", "Skipped"]
+
+class Verb(StrEnum):
+    BACKPORT = "Backport"
+    CHERRY_PICK = "Cherry-pick"
+    DEFER = "Defer"
+    WONT_PORT = "WontPort"
+    UNDO = "Undo"
+    SKIPPED = "Skipped"
+
 
 _REVISION = re.compile(
-    r"^Reactor (Backport|Cherry-pick|Defer|WontPort|Undo|Skipped) Revision:[ \t]*([0-9a-fA-F]{7,64})\b"
+    rf"^Reactor ({'|'.join(Verb)}) Revision:[ \t]*([0-9a-fA-F]{{7,64}})\b"
     r"(?:[ \t]*\r?\n[ \t]*Reason: ([^\r\n]*)|[ \t]*\r?$)",
     re.MULTILINE,
 )
+_OUTCOMES = {outcome.value: outcome for outcome in PickOutcome}
 _SEAL = "Reactor-Seal: "
 
 
@@ -26,7 +35,14 @@ class Revision(Struct, frozen=True):
 
     @property
     def is_pick(self) -> bool:
-        return self.verb in ("Backport", "Cherry-pick")
+        return self.verb in (Verb.BACKPORT, Verb.CHERRY_PICK)
+
+    @property
+    def outcome(self) -> PickOutcome | None:
+        """Why a bundle skipped the pick. None for another verb, and for a reason that a person wrote."""
+        if self.verb != Verb.SKIPPED:
+            return None
+        return _OUTCOMES.get(self.reason.partition(":")[0].strip())
 
     def __str__(self) -> str:
         return f"Reactor {self.verb} Revision: {self.sha}" + (f"\n  Reason: {self.reason}" if self.reason else "")
@@ -36,11 +52,14 @@ def revisions_in(text: str) -> list[Revision]:
     """Only whole lines count, so a quoted one is just text."""
     if " Revision:" not in text:
         return []
-    return [Revision(cast(Verb, verb), sha.lower(), reason) for verb, sha, reason in _REVISION.findall(text)]
+    return [Revision(Verb(verb), sha.lower(), reason) for verb, sha, reason in _REVISION.findall(text)]
 
 
 def seal(parent: str, tree: str, text: str) -> str:
-    """Ends the text's last paragraph with a hash that any amendment breaks."""
+    """Ends the text's last paragraph with a hash that any amendment breaks.
+
+    For a merge commit, `parent` is its parents joined by a space.
+    """
     fingerprint = hashlib.sha256(f"{parent}\n{tree}\n{text}".encode()).hexdigest()[:12]
     return f"{text}{_SEAL}{fingerprint}\n"
 
@@ -51,4 +70,4 @@ def unsealed_text(commit: Commit) -> str:
 
 
 def is_sealed(commit: Commit) -> bool:
-    return len(commit.parents) == 1 and commit.message == seal(commit.parents[0], commit.tree, unsealed_text(commit))
+    return bool(commit.parents) and commit.message == seal(" ".join(commit.parents), commit.tree, unsealed_text(commit))
