@@ -4,13 +4,11 @@ import re
 import tempfile
 from collections.abc import Iterable, Sequence
 
+from reactor.git.diffs import Hunk
+from reactor.git.diffs import Lines as Lines
 from reactor.git.repo import Repo
 from reactor.git.runner import decode
-from reactor.memo import remembered
 from reactor.model import Blob, Commit
-
-Lines = tuple[int, int]
-_HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 def _against_first_parent(commits: Iterable[Commit]) -> bytes:
@@ -51,18 +49,9 @@ def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
     return patch_ids(repo, commits[:half]) | patch_ids(repo, commits[half:]) if half else {}
 
 
-@remembered
-def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[tuple[Lines, Lines]]:
+def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[Hunk]:
     """Each hunk as the lines of the old file and of the new: from 0, the end excluded."""
-
-    def span(start: bytes, count: bytes) -> Lines:
-        length = int(count or 1)
-        first = int(start) - 1 if length else int(start)
-        return first, first + length
-
-    fixed = ("-U0", "--inter-hunk-context=0", "--histogram", "--no-ext-diff", "--no-textconv")
-    patch = repo.git.raw("diff", *fixed, old.oid, new.oid)
-    return [(span(a, b), span(c, d)) for a, b, c, d in _HUNK.findall(patch)]
+    return repo.differ.hunks(old, new)
 
 
 def last_writers(

@@ -2,28 +2,35 @@
 
 import os
 import re
-import tempfile
-import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from reactor.errors import ReactorError, UsageError
-from reactor.git.runner import OLDEST_GIT, Git, GitError, decode, encode
-from reactor.memo import remembered
-from reactor.model import Blob, Commit, CommitId, FileChange, TreeId
+from reactor.git.diffs import Differ
+from reactor.git.objects import EMPTY_TREE as EMPTY_TREE
+from reactor.git.objects import ObjectStore
+from reactor.git.runner import OLDEST_GIT, Git, GitError, decode
+from reactor.model import Branch, Commit, CommitId
 
-EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 NO_OBJECT = "0" * 40
 _LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%ct")
-_BAD_IN_BRANCH = re.compile(r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$|^@$|^HEAD$|^$")
+_PLAIN_BRANCH = re.compile(r"\w+(?:[-/]\w+|\.(?!lock)\w+)*", re.ASCII)
 
 
-def check_branch_name(name: str) -> str:
-    if _BAD_IN_BRANCH.search(name):
+def _is_branch_name(name: str) -> bool:
+    # These are valid under refs/heads/, but a command would read them as something else.
+    if name in ("HEAD", "@") or name.startswith("-") or "\0" in name:
+        return False
+    if _PLAIN_BRANCH.fullmatch(name):  # The usual names need no process.
+        return True
+    return Git(Path("/")).attempt("check-ref-format", f"refs/heads/{name}")[0] == 0
+
+
+def check_branch_name(name: str) -> Branch:
+    if not _is_branch_name(name):
         raise UsageError("bad-branch", f"{name!r} is not a branch name. Give one such as release/3.8.x.")
-    return name
+    return Branch(name)
 
 
 def _text(data: bytes) -> str:
@@ -33,11 +40,7 @@ def _text(data: bytes) -> str:
         return data.decode("latin-1")  # As git itself reads a message that is not UTF-8.
 
 
-def _blob(mode: str, oid: str) -> Blob | None:
-    return None if oid == NO_OBJECT else Blob(mode, oid)
-
-
-class Repo:
+class Repo(ObjectStore):
     def __init__(self, path: Path) -> None:
         advice = "Run Reactor in the fork's clone, or name it with --repo."
         if not path.is_dir():
@@ -49,7 +52,7 @@ class Repo:
         # In a bare clone the last question fails, after the others have been answered.
         questions = ("--git-common-dir", "--show-object-format", "--is-shallow-repository", "--show-toplevel")
         _, output, errors = probe.attempt("rev-parse", "--path-format=absolute", *questions)
-        answers = decode(output).splitlines()
+        answers = [os.fsdecode(line) for line in output.splitlines()]
         if len(answers) < 3:
             raise UsageError("not-a-repository", f"{path} is no git clone ({errors.strip()}). {advice}")
         if answers[1] != "sha1":
@@ -58,9 +61,8 @@ class Repo:
         self.is_shallow = answers[2] == "true"
         self.work_tree = Path(answers[3]) if len(answers) > 3 else None
         self.state_dir = self.git_dir / "reactor"
-        self.git = Git(self.work_tree or self.git_dir)
-        self._reader: Any = None
-        self._reading = threading.Lock()
+        super().__init__(Git(self.work_tree or self.git_dir))
+        self.differ = Differ(self)
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -112,84 +114,6 @@ class Repo:
 
     def commit(self, sha: str) -> Commit:
         return self.commits([sha])[0]
-
-    def tree_of(self, commit: str) -> TreeId:
-        data = self.read(f"{commit}^{{commit}}")
-        if data is None:
-            raise GitError("cat-file", f"the clone lacks the commit {commit}")
-        return TreeId(data[5:45].decode())
-
-    def read(self, name: str) -> bytes | None:
-        """An object by id or as `revision:path`; None if there is none."""
-        with self._reading:
-            size = self._ask("contents", name)
-            return None if size is None else bytes(self._reader.proc.stdout.read(size + 1)[:-1])
-
-    def size(self, blob: Blob) -> int:
-        with self._reading:
-            return self._ask("info", blob.oid) or 0
-
-    def _ask(self, question: str, name: str) -> int | None:
-        """Asks the one long-lived git about an object, and returns the object's size."""
-        self._reader = self._reader or self.git.start("cat-file", "--batch-command")
-        process = self._reader.proc
-        process.stdin.write(encode(f"{question} {name}\n"))
-        process.stdin.flush()
-        header = process.stdout.readline()
-        if not header:
-            self._reader = None
-            raise GitError("cat-file", process.communicate()[1].decode("utf-8", "replace"))
-        size = header.split()[-1]
-        return int(size) if size.isdigit() else None
-
-    def content(self, blob: Blob) -> bytes:
-        data = self.read(blob.oid)
-        if data is None:
-            raise GitError("cat-file", f"the clone lacks the file {blob.oid}")
-        return data
-
-    def files(self, revision: str, *paths: str) -> dict[str, Blob]:
-        listing = self.git("ls-tree", "-rz", "--full-tree", revision, "--", *paths)
-        rows = (row.partition("\t") for row in listing.split("\0") if row)
-        return {path: Blob(about[:6], about[-40:]) for about, _, path in rows}
-
-    @remembered
-    def changes(self, old: str, new: str) -> tuple[FileChange, ...]:
-        """What differs between two commits or trees, given by id. A rename is a removal and an addition."""
-        fields = self.git("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", old, new).split("\0")
-        rows = zip((about[1:].split() for about in fields[0::2]), fields[1::2], strict=False)
-        return tuple(FileChange(path, _blob(about[0], about[2]), _blob(about[1], about[3])) for about, path in rows)
-
-    def changes_of(self, commit: Commit) -> tuple[FileChange, ...]:
-        return self.changes(commit.parents[0] if commit.parents else EMPTY_TREE, commit.sha)
-
-    def write_blob(self, data: bytes) -> str:
-        return self.git("hash-object", "-w", "--stdin", "--no-filters", stdin=data)
-
-    def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> TreeId:
-        """The tree with some paths replaced, or removed where the edit is None."""
-        if not edits:
-            return TreeId(tree)
-        removals_first = sorted(edits.items(), key=lambda edit: edit[1] is not None)
-        rows = "".join(
-            f"{blob.mode} {blob.oid}\t{path}\0" if blob else f"0 {NO_OBJECT}\t{path}\0" for path, blob in removals_first
-        )
-        with tempfile.TemporaryDirectory(prefix="reactor-index-") as folder:
-            own_index: dict[str, Any] = {
-                "environment": {"GIT_INDEX_FILE": f"{folder}/index"},
-                "config": {"core.splitIndex": "false", "core.sparseCheckout": "false"},
-            }
-            self.git("read-tree", tree, **own_index)
-            self.git("update-index", "-z", "--replace", "--index-info", stdin=encode(rows), **own_index)
-            return TreeId(self.git("write-tree", "--missing-ok", **own_index))
-
-    def scratch_commit(self, tree: str, parent: str | None = None) -> CommitId:
-        """A throw-away commit. The same tree and parent always give the same id."""
-        # Dated far ahead: git visits newer commits first, and would walk all history before it found the parent.
-        who = "Reactor <> 4000000000 +0000"
-        parent_line = f"parent {parent}\n" if parent else ""
-        text = f"tree {tree}\n{parent_line}author {who}\ncommitter {who}\n\nscratch\n"
-        return CommitId(self.git("hash-object", "-t", "commit", "-w", "--stdin", stdin=text.encode()))
 
     def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
         ref = f"refs/heads/{branch}"

@@ -3,10 +3,13 @@
 import os
 import re
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from reactor.errors import ReactorError
 
@@ -33,6 +36,8 @@ _FIXED_CONFIG = {
     "merge.default": "text",
 }
 _FIXED_ENVIRONMENT = {
+    "LANGUAGE": "C",
+    "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_LITERAL_PATHSPECS": "1",
     "GIT_NO_REPLACE_OBJECTS": "1",
@@ -40,7 +45,9 @@ _FIXED_ENVIRONMENT = {
     "GIT_LFS_SKIP_SMUDGE": "1",
 }
 # Set when Reactor is called from a hook or an alias; they would redirect it to the user's index.
-_REDIRECTING_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_DIFF_OPTS")
+_REDIRECTING_VARIABLES = (b"GIT_DIR", b"GIT_WORK_TREE", b"GIT_INDEX_FILE", b"GIT_COMMON_DIR")
+# These would change what a diff or a merge gives, or hold back the answers of a long-lived git.
+_PREFERENCE_VARIABLES = (b"GIT_DIFF_OPTS", b"GIT_ATTR_SOURCE", b"GIT_FLUSH")
 
 
 class GitError(ReactorError):
@@ -57,27 +64,36 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-@cache
-def _gitpython() -> Any:
-    # GitPython can only add to a child's environment, so these have to leave ours.
-    for name in _REDIRECTING_VARIABLES:
-        os.environ.pop(name, None)
-    try:
-        import git
-    except ImportError as error:
-        raise ReactorError("git-missing", "git was not found. Install git 2.38 or later.") from error
-    return git
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    if process.poll() is None:
+        process.terminate()
+    for stream in (process.stdin, process.stdout, process.stderr):
+        if stream:
+            with suppress(OSError):
+                stream.close()
+    process.wait()
+
+
+class RunningGit:
+    """A git process, which is ended when this handle is dropped."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]") -> None:
+        self.proc: Any = process
+        self.end = weakref.finalize(self, _end, process)
 
 
 class Git:
-    """git, run in one folder."""
+    """git, run in one folder. Arguments and variables reach it as UTF-8, whatever the locale is."""
 
     def __init__(self, folder: Path, environment: Mapping[str, str] | None = None) -> None:
         self.folder = folder
         # Asked on each call, because an App's token is renewed during a long run.
         self.credentials: Callable[[], Sequence[tuple[str, str]]] = tuple
         self._environment = {**_FIXED_ENVIRONMENT, **(environment or {})}
-        self._command = _gitpython().Git(folder)
+        self._config = dict(_FIXED_CONFIG)
+        if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
+            # The folder was named, not come upon. GIT_DIR would do too, but skips git's check of the owner.
+            self._config["safe.bareRepository"] = "all"
 
     def start(
         self,
@@ -85,21 +101,29 @@ class Git:
         environment: Mapping[str, str] | None = None,
         config: Mapping[str, str] | None = None,
         stdin: Any = subprocess.PIPE,
-    ) -> Any:
-        """A running git. It is ended when the returned handle is dropped."""
-        pairs = {**_FIXED_CONFIG, **(config or {})}
+        stderr: Any = subprocess.PIPE,
+    ) -> RunningGit:
+        pairs = {**self._config, **(config or {})}
         options = [part for key, value in pairs.items() for part in ("-c", f"{key}={value}")]
-        return self._command.execute(
-            ["git", *options, *arguments],
-            as_process=True,
-            istream=stdin,
-            env={**self._environment, **self._credential_variables(), **(environment or {})},
-        )
+        try:
+            process = subprocess.Popen(
+                [encode(part) for part in ("git", *options, *arguments)],
+                cwd=self.folder,
+                env=self._variables(environment or {}),
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+            )
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and self.folder.is_dir():
+                raise ReactorError("git-missing", "git was not found. Install git 2.38 or later.") from error
+            raise GitError(arguments[0], f"cannot run it in {self.folder}: {error.strerror}") from error
+        return RunningGit(process)
 
     def attempt(self, *arguments: str, stdin: bytes = b"", **options: Any) -> tuple[int, bytes, str]:
-        handle = self.start(*arguments, **options)
-        output, errors = handle.proc.communicate(stdin)
-        return handle.proc.returncode, output, errors.decode("utf-8", "replace")
+        running = self.start(*arguments, **options)
+        output, errors = running.proc.communicate(stdin)
+        return running.proc.returncode, output, errors.decode("utf-8", "replace")
 
     def raw(self, *arguments: str, **options: Any) -> bytes:
         status, output, errors = self.attempt(*arguments, **options)
@@ -113,6 +137,13 @@ class Git:
     def version(self) -> tuple[int, ...]:
         return tuple(int(part) for part in re.findall(r"\d+", self("version"))[:3])
 
+    def _variables(self, more: Mapping[str, str]) -> dict[bytes, bytes]:
+        variables = dict(os.environb)
+        for name in (*_REDIRECTING_VARIABLES, *_PREFERENCE_VARIABLES):
+            variables.pop(name, None)
+        own = {**self._environment, **self._credential_variables(), **more}
+        return variables | {encode(name): encode(value) for name, value in own.items()}
+
     def _credential_variables(self) -> dict[str, str]:
         """Config through the environment reaches neither the process list nor a file."""
         first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
@@ -122,3 +153,45 @@ class Git:
             variables[f"GIT_CONFIG_VALUE_{index}"] = value
             variables["GIT_CONFIG_COUNT"] = str(index + 1)
         return variables
+
+
+class BatchGit:
+    """One long-lived git that answers request after request. It starts at the first, and again after a failure."""
+
+    def __init__(self, git: Git, *arguments: str) -> None:
+        self._git = git
+        self._arguments = arguments
+        self._running: RunningGit | None = None
+        self._errors: IO[bytes]
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def ask(self, request: bytes) -> Iterator[IO[bytes]]:
+        """Gives git's output. The caller reads the whole answer, and raises EOFError if that ends early."""
+        with self._lock:
+            running = self._running or self._start()
+            # Until the answer is read in full, the process is of no use to another request.
+            self._running = None
+            try:
+                running.proc.stdin.write(request)
+                running.proc.stdin.flush()
+                yield running.proc.stdout
+            except (EOFError, BrokenPipeError) as error:
+                running.end()
+                self._errors.seek(0)
+                raise GitError(self._arguments[0], self._errors.read().decode("utf-8", "replace")) from error
+            self._running = running
+
+    def _start(self) -> RunningGit:
+        # A file, because git would block on a pipe that nobody reads.
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        running = self._git.start(*self._arguments, stderr=self._errors)
+        weakref.finalize(running, self._errors.close)
+        return running
+
+
+def read_line(output: IO[bytes]) -> bytes:
+    line = output.readline()
+    if not line.endswith(b"\n"):
+        raise EOFError
+    return line

@@ -1,0 +1,234 @@
+"""Reads, compares, edits and writes git's objects through a few long-lived processes."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections import defaultdict
+from collections.abc import Mapping
+
+from reactor.git.runner import BatchGit, Git, GitError, decode, encode, read_line
+from reactor.model import Blob, Commit, CommitId, FileChange, TreeId
+
+EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
+FOLDER_MODE = "40000"
+
+# A folder's entries as git stores them: by name, the mode and the binary id.
+Entries = dict[bytes, tuple[bytes, bytes]]
+_FOLDER = FOLDER_MODE.encode()
+_ENTRY = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
+_FULL_ID = re.compile(r"[0-9a-f]{40}")
+_MOST_FOLDERS_KEPT = 4000
+
+
+def _blob(entry: tuple[bytes, bytes]) -> Blob:
+    return Blob(entry[0].decode(), entry[1].hex())
+
+
+def _folder_id(entry: tuple[bytes, bytes] | None) -> str:
+    return entry[1].hex() if entry and entry[0] == _FOLDER else EMPTY_TREE
+
+
+def _file(entry: tuple[bytes, bytes] | None) -> Blob | None:
+    return _blob(entry) if entry and entry[0] != _FOLDER else None
+
+
+class ObjectStore:
+    def __init__(self, git: Git) -> None:
+        self.git = git
+        self._reader = BatchGit(git, "cat-file", "--batch-command")
+        self._writers = {
+            kind: BatchGit(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
+            for kind in ("blob", "tree", "commit")
+        }
+        self._written: set[str] = set()
+        self._folders: dict[str, Entries] = {}
+        self._roots: dict[str, TreeId] = {}
+        self._changes: dict[tuple[str, str], tuple[FileChange, ...]] = {}
+
+    def read(self, name: str) -> bytes | None:
+        """An object by id or as `revision:path`; None if there is none."""
+        if "\n" in name or "\r" in name:  # A request is one line.
+            revision, has_path, path = name.partition(":")
+            entry = self.entry(revision, path) if has_path and path else None
+            return self.read(entry.oid) if entry else None
+        found = self._ask("contents", name)
+        return found[2] if found else None
+
+    def has(self, oid: str) -> bool:
+        return self._ask("info", oid) is not None
+
+    def size(self, blob: Blob) -> int:
+        found = self._ask("info", blob.oid)
+        return found[1] if found else 0
+
+    def content(self, blob: Blob) -> bytes:
+        data = self.read(blob.oid)
+        if data is None:
+            raise GitError("cat-file", f"the clone lacks the file {blob.oid}")
+        return data
+
+    def tree_of(self, revision: str) -> TreeId:
+        """The tree of a commit, or a tree itself."""
+        if revision in self._folders:
+            return TreeId(revision)
+        if revision in self._roots:
+            return self._roots[revision]
+        found = self._ask("info", revision if ":" in revision else f"{revision}^{{tree}}")
+        if found is None:
+            raise GitError("cat-file", f"the clone has no commit or tree {revision}")
+        if _FULL_ID.fullmatch(revision):
+            self._roots[revision] = TreeId(found[0])
+        return TreeId(found[0])
+
+    def entry(self, revision: str, path: str) -> Blob | None:
+        """What a tree holds at a path. A folder has FOLDER_MODE, and its tree's id."""
+        found: tuple[bytes, bytes] | None = (_FOLDER, bytes.fromhex(self.tree_of(revision)))
+        for name in encode(path).split(b"/"):
+            if name not in (b"", b"."):
+                found = self._entries(_folder_id(found)).get(name)
+        return _blob(found) if found else None
+
+    def file(self, revision: str, path: str) -> Blob | None:
+        entry = self.entry(revision, path)
+        return entry if entry and entry.mode != FOLDER_MODE else None
+
+    def names_in(self, revision: str, folder: str) -> list[str]:
+        entry = self.entry(revision, folder)
+        return [decode(name) for name in self._entries(entry.oid)] if entry and entry.mode == FOLDER_MODE else []
+
+    def files(self, revision: str, *paths: str) -> dict[str, Blob]:
+        """The files at or under these paths; with no path, all."""
+        tree = self.tree_of(revision)
+        if not paths:
+            rows = (row.partition("\t") for row in self.git("ls-tree", "-rz", "--full-tree", tree).split("\0") if row)
+            return {path: Blob(about[:6], about[-40:]) for about, _, path in rows}
+        files = {}
+        for path in paths:
+            entry = self.entry(tree, path)
+            if entry and entry.mode == FOLDER_MODE:
+                under = self._differences(EMPTY_TREE, entry.oid)
+                files.update({os.path.normpath(f"./{path}/{each.path}"): each.new for each in under if each.new})
+            elif entry:
+                files[os.path.normpath(path)] = entry
+        return {path: files[path] for path in sorted(files, key=encode)}
+
+    def changes(self, old: str, new: str) -> tuple[FileChange, ...]:
+        """What differs between two commits or trees. A rename is a removal and an addition."""
+        trees = self.tree_of(old), self.tree_of(new)
+        if trees not in self._changes:
+            self._changes[trees] = tuple(sorted(self._differences(*trees), key=lambda change: encode(change.path)))
+        return self._changes[trees]
+
+    def changes_of(self, commit: Commit) -> tuple[FileChange, ...]:
+        return self.changes(commit.parents[0] if commit.parents else EMPTY_TREE, commit.sha)
+
+    def write_blob(self, data: bytes) -> str:
+        return self._write("blob", data)
+
+    def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> TreeId:
+        """The tree with some files replaced, or removed where the edit is None. A file may replace a folder."""
+        if not edits:
+            return TreeId(tree)
+        by_folder: dict[str, dict[bytes, Blob | None]] = defaultdict(dict)
+        for path, blob in edits.items():
+            if {"", ".", ".."}.intersection(path.split("/")):
+                raise GitError("hash-object", f"{path!r} is no path in a tree")
+            folder, _, name = path.rpartition("/")
+            by_folder[folder][encode(name)] = blob
+            while folder:
+                folder = folder.rpartition("/")[0]
+                by_folder.setdefault(folder, {})
+        subfolders: dict[str, dict[bytes, TreeId]] = defaultdict(dict)
+        # The longest paths first, so that a folder is written after those inside it. The root is the last.
+        for folder in sorted(by_folder, key=len, reverse=True):
+            entry = self.entry(tree, folder)
+            original = entry.oid if entry and entry.mode == FOLDER_MODE else EMPTY_TREE
+            edited = self._edit_folder(original, by_folder[folder], subfolders[folder])
+            parent, _, name = folder.rpartition("/")
+            subfolders[parent][encode(name)] = edited
+        return edited
+
+    def scratch_commit(self, tree: str, parent: str | None = None) -> CommitId:
+        """A throw-away commit. The same tree and parent always give the same id."""
+        # Dated far ahead: git visits newer commits first, and would walk all history before it found the parent.
+        who = "Reactor <> 4000000000 +0000"
+        parent_line = f"parent {parent}\n" if parent else ""
+        text = f"tree {tree}\n{parent_line}author {who}\ncommitter {who}\n\nscratch\n"
+        return CommitId(self._write("commit", text.encode()))
+
+    def _edit_folder(self, tree: str, files: Mapping[bytes, Blob | None], folders: Mapping[bytes, TreeId]) -> TreeId:
+        entries = dict(self._entries(tree))
+        for name, folder in folders.items():
+            if folder != EMPTY_TREE:
+                entries[name] = (_FOLDER, bytes.fromhex(folder))
+            elif not _file(entries.get(name)):
+                entries.pop(name, None)
+        for name, blob in files.items():
+            if blob:
+                entries[name] = (blob.mode.encode(), bytes.fromhex(blob.oid))
+            elif _file(entries.get(name)):
+                del entries[name]
+        # git sorts a folder as if its name ended in a slash.
+        ordered = sorted(entries.items(), key=lambda item: item[0] + b"/" if item[1][0] == _FOLDER else item[0])
+        written = self._write("tree", b"".join(b"%s %s\0%s" % (mode, name, oid) for name, (mode, oid) in ordered))
+        self._keep(written, entries)
+        return TreeId(written)
+
+    def _differences(self, old: str, new: str) -> list[FileChange]:
+        changes = []
+        pending = [(b"", old, new)]
+        while pending:
+            prefix, old, new = pending.pop()
+            before, after = self._entries(old), self._entries(new)
+            for name in {name for name, _ in before.items() ^ after.items()}:
+                was, now = before.get(name), after.get(name)
+                if _file(was) or _file(now):
+                    changes.append(FileChange(decode(prefix + name), _file(was), _file(now)))
+                if _folder_id(was) != _folder_id(now):
+                    pending.append((prefix + name + b"/", _folder_id(was), _folder_id(now)))
+        return changes
+
+    def _entries(self, tree: str) -> Entries:
+        entries = {} if tree == EMPTY_TREE else self._folders.get(tree)
+        if entries is None:
+            data = self.read(tree)
+            if data is None:
+                raise GitError("cat-file", f"the clone lacks the tree {tree}")
+            entries = {name: (mode, oid) for mode, name, oid in _ENTRY.findall(data)}
+            self._keep(tree, entries)
+        return entries
+
+    def _keep(self, tree: str, entries: Entries) -> None:
+        if len(self._folders) >= _MOST_FOLDERS_KEPT:
+            self._folders.clear()
+        self._folders[tree] = entries
+
+    def _ask(self, question: str, name: str) -> tuple[str, int, bytes] | None:
+        """An object's id, its size and, if the question is "contents", its data."""
+        with self._reader.ask(encode(f"{question} {name}\n")) as answer:
+            header = read_line(answer).split()
+            if not header[-1].isdigit():
+                return None
+            size = int(header[-1])
+            data = b""
+            if question == "contents":
+                data = answer.read(size)
+                read_line(answer)
+            return header[0].decode(), size, data
+
+    def _write(self, kind: str, data: bytes) -> str:
+        oid = hashlib.sha1(b"%s %d\0%s" % (kind.encode(), len(data), data), usedforsecurity=False).hexdigest()
+        if oid in self._written:
+            return oid
+        try:
+            # A long-lived `hash-object` reads its data from files only.
+            with tempfile.NamedTemporaryFile(prefix="reactor-object-") as file:
+                file.write(data)
+                file.flush()
+                with self._writers[kind].ask(os.fsencode(file.name) + b"\n") as answer:
+                    stored = read_line(answer).decode().strip()
+        except OSError as error:
+            raise GitError("hash-object", f"cannot write in {tempfile.gettempdir()}: {error.strerror}") from error
+        self._written.add(stored)
+        return stored
