@@ -10,6 +10,7 @@ from reactor.git.runner import decode, encode
 from reactor.memo import remembered
 from reactor.model import Blob, Conflict, Merge
 from reactor.render.text import some
+from reactor.resolve.checking import is_protected
 from reactor.resolve.doubts import Texts, doubt_about
 from reactor.resolve.regions import Edit, Items, apply, regions
 from reactor.resolve.resolution import Resolution, ResolvedBy
@@ -34,6 +35,8 @@ def _too_large(repo: Repo, conflict: Conflict) -> bool:
 @remembered
 def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
     if conflict.three_files is None or conflict.kind != BOTH_CHANGED or _too_large(repo, conflict):
+        return None
+    if is_protected(conflict.path, had_conflict=True):
         return None
     base, ours, theirs = conflict.three_files
     texts = Texts(*(_lines(repo, blob) for blob in (base, ours, theirs)))

@@ -1,26 +1,111 @@
-"""Hands the conflicts that are left to the fork's own tool, and checks what comes back."""
+"""Hands a pick to the fork's own tool, in a checkout of its own."""
 
+import os
+import re
 import tempfile
+from fnmatch import fnmatchcase
 from pathlib import Path
+
+import msgspec
 
 from reactor.git.checkout import Checkout
 from reactor.git.repo import Repo
+from reactor.git.runner import encode
 from reactor.isolation.environment import inherited, own_home
 from reactor.isolation.process import end_of, run_command
 from reactor.model import Blob, Commit, Merge, Progress
+from reactor.pick.picker import Picker
+from reactor.redaction import redact
 from reactor.remotes.fork import Fork
 from reactor.render.text import one_line, some
-from reactor.resolve.resolution import Answer, Resolution, ResolvedBy, fingerprint, has_markers, sides
-from reactor.settings.schema import Resolver
+from reactor.resolve.brief import write_brief
+from reactor.resolve.checking import checked_answer, may_edit
+from reactor.resolve.providers import key_variable
+from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, Task, fingerprint, has_markers, sides
+from reactor.settings.schema import Resolver as ResolverSettings
+
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+_REPORT_BYTES = 1 << 16
+_SHOWN_OUTPUT = 300
+
+
+class Report(msgspec.Struct, frozen=True):
+    """What the command may write to REACTOR_REPORT."""
+
+    confidence: Confidence = Confidence.SURE
+    reason: str | None = None
 
 
 class CommandResolver:
-    def __init__(self, fork: Fork, settings: Resolver, progress: Progress) -> None:
+    by = ResolvedBy.COMMAND
+
+    def __init__(self, fork: Fork, settings: ResolverSettings, progress: Progress) -> None:
+        self.rounds = settings.rounds or 1
         self._fork = fork
         self._settings = settings
         self._progress = progress
-        # Each set of conflicts is asked about once, since a tool may answer otherwise the next time.
         self.settlements: dict[str, Answer] = {}
+
+    def resolve(self, picker: Picker, task: Task) -> Answer:
+        again = f", round {task.round}" if task.round > 1 else ""
+        self._progress(f"Running resolver.command on {task.commit.name}{again}")
+        with tempfile.TemporaryDirectory(prefix="reactor-resolver-", ignore_cleanup_errors=True) as folder:
+            answer = self._ask(picker, task, Path(folder))
+        return checked_answer(picker, task, answer, self._settings)
+
+    def _ask(self, picker: Picker, task: Task, folder: Path) -> Answer:
+        settings, merge = self._settings, task.merge
+        assert settings.command
+        self._fork.complete(merge.tree)
+        checkout = Checkout(picker.repo, folder / "tree")
+        checkout.switch(merge.tree)
+        checkout.mark_unmerged(merge.conflicts)
+        (folder / "brief.md").write_bytes(encode(write_brief(picker, task, may_edit=may_edit(settings, self.by))))
+        passed = self._passed_variables()
+        keys = [value for name, value in passed.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET]
+        variables = {
+            **passed,
+            **own_home(folder / "home"),
+            "REACTOR_CONFLICTS": "\n".join(conflict.path for conflict in merge.conflicts),
+            "REACTOR_COMMIT": task.commit.sha,
+            "REACTOR_BRIEF": str(folder / "brief.md"),
+            "REACTOR_ROUND": str(task.round),
+            "REACTOR_REPORT": str(folder / "report.json"),
+        }
+        try:
+            status = run_command(settings.command, checkout.folder, variables, folder / "log", settings.timeout)
+        except OSError as error:
+            return Answer(complaint=f"resolver.command could not be started: {error.strerror}.")
+
+        try:
+            report = _read_report(folder / "report.json")
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            if status == 0:
+                return Answer(complaint=f"resolver.command wrote a REACTOR_REPORT that cannot be read: {error}.")
+            report = Report()
+        reason = _masked(report.reason or "", keys)
+        if report.confidence == Confidence.DECLINED:
+            return Answer(
+                complaint=f"resolver.command declined: {reason or 'no reason given'}", confidence=report.confidence
+            )
+        if status != 0:
+            ending = "timed out" if status is None else f"ended with exit status {status}"
+            output = _masked(end_of(folder / "log"), keys)[-_SHOWN_OUTPUT:]
+            return Answer(complaint=f"resolver.command {ending}: {output}")
+
+        edits = _edits(picker.repo, checkout, merge)
+        if leaks := _holding_a_key(picker.repo, edits, keys):
+            return Answer(complaint=f"resolver.command wrote its key into {some(leaks)}, so its result was not used.")
+        return Answer(_resolutions(task, edits, reason), confidence=report.confidence)
+
+    def _passed_variables(self) -> dict[str, str]:
+        """The model's key is kept from every command, unless `resolver.pass_env` asks for it."""
+        variables = inherited(self._settings.pass_env)
+        key = key_variable(self._settings)
+        if key and key in os.environ and any(fnmatchcase(key, pattern) for pattern in self._settings.pass_env):
+            variables[key] = os.environ[key]
+        return variables
 
     def __call__(self, commit: Commit, merge: Merge) -> Answer:
         command = self._settings.command
@@ -74,3 +159,45 @@ def checked_settlement(repo: Repo, merge: Merge, edits: dict[str, Blob | None]) 
         if path not in marked
     )
     return Answer(resolutions, f"resolver.command left conflict markers in {some(marked)}." if marked else None)
+
+
+def _read_report(path: Path) -> Report:
+    if not path.is_file():
+        return Report()
+    with path.open(encoding="utf-8-sig") as file:
+        text = file.read(_REPORT_BYTES)
+    return msgspec.json.decode(text, type=Report) if text.strip() else Report()
+
+
+def _masked(text: str, keys: list[str]) -> str:
+    for key in keys:
+        text = text.replace(key, "***")
+    return redact(text)
+
+
+def _edits(repo: Repo, checkout: Checkout, merge: Merge) -> dict[str, Blob | None]:
+    # Without markers, only `git add` shows that leaving a file as it is was a choice.
+    staged = {conflict.path for conflict in merge.conflicts} - checkout.unmerged()
+    edits: dict[str, Blob | None] = dict(repo.files(merge.tree, *staged)) if staged else {}
+    for change in repo.changes(merge.tree, checkout.snapshot(merge.tree)):
+        edits[change.path] = change.new
+    return edits
+
+
+def _holding_a_key(repo: Repo, edits: dict[str, Blob | None], keys: list[str]) -> list[str]:
+    files = {path: blob for path, blob in edits.items() if blob and blob.is_regular}
+    return [path for path, blob in files.items() if any(encode(key) in repo.content(blob) for key in keys)]
+
+
+def _resolutions(task: Task, edits: dict[str, Blob | None], reason: str) -> tuple[Resolution, ...]:
+    kinds = {conflict.path: conflict.kind for conflict in task.merge.conflicts}
+    resolutions = []
+    for path, blob in edits.items():
+        if path in kinds:
+            action, usual_reason = "Resolved by the fork's resolver.command.", f"{kinds[path].capitalize()}."
+        elif task.is_repair:
+            action, usual_reason = "Repaired by the fork's resolver.command.", "The pick failed the gate."
+        else:
+            action, usual_reason = "Edited by the fork's resolver.command.", "It had no conflict."
+        resolutions.append(Resolution(path, blob, ResolvedBy.COMMAND, action, reason or usual_reason))
+    return tuple(resolutions)

@@ -1,7 +1,5 @@
-"""How one conflicted file was settled, and the checks that any settlement has to pass."""
+"""What a resolver is asked, and what it answers."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from typing import Protocol
@@ -11,9 +9,8 @@ from msgspec import Struct
 from reactor.git.repo import Repo
 from reactor.model import Blob, Commit, Conflict, Merge
 from reactor.pick.picker import Picker
+from reactor.resolve.markers import text_has_markers
 from reactor.storage import digest
-
-_MARKER = re.compile(rb"^(?:(<{7}|>{7}|\|{7})(?: .*)?|(={7}))\r?$", re.MULTILINE)
 
 
 class ResolvedBy(StrEnum):
@@ -70,6 +67,10 @@ class Task(Struct, frozen=True, kw_only=True):
     findings: str = ""
     last_try: str | None = None
 
+    @property
+    def is_repair(self) -> bool:
+        return not self.merge.conflicts
+
 
 class Resolver(Protocol):
     by: ResolvedBy
@@ -84,7 +85,7 @@ Outside = Callable[[Commit, Merge], Answer]
 
 
 def fingerprint(commit: Commit, merge: Merge) -> str:
-    """A settlement holds only for the very conflicts that it was made for."""
+    """An answer holds only for the very conflicts that it was made for."""
     return digest(commit.sha, merge.conflicts)
 
 
@@ -93,12 +94,12 @@ def recorded(settlements: dict[str, Answer]) -> Outside:
 
 
 def has_markers(repo: Repo, blob: Blob | None, originals: Iterable[Blob | None]) -> bool:
-    """Lines that only look like markers, and that a side had already, do not count."""
+    """Whether a conflict is left in the file. Lines that look like markers, and that a side had, do not count."""
 
-    def markers(each: Blob | None) -> Counter[bytes]:
-        return Counter(map(b"".join, _MARKER.findall(repo.content(each))) if each and each.is_regular else ())
+    def content(each: Blob | None) -> bytes:
+        return repo.content(each) if each and each.is_regular else b""
 
-    return bool(markers(blob) - sum(map(markers, originals), Counter()))
+    return text_has_markers(content(blob), [content(original) for original in originals])
 
 
 def sides(conflict: Conflict) -> tuple[Blob | None, Blob | None]:

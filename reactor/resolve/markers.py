@@ -1,0 +1,61 @@
+"""Finds conflict markers in a file's text."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+# The attribute conflict-marker-size makes markers longer.
+_MARKER = re.compile(rb"^(?:([<>|])\1{6}(?: .*)?|([<>|])\2{7,} (?:target|base|upstream).*)\r?$", re.MULTILINE)
+_DIVIDER = b"======="
+_HEADING_OF_SEVEN = re.compile(rb"\w[\w ]{5}\w")
+_OPENING = re.compile(r"<{7,} (?:target|[0-9a-f]{40})")
+_CLOSING = re.compile(r">{7,} (?:upstream|[0-9a-f]{40})")
+
+
+def split_lines(text: str) -> list[str]:
+    """With their ends, and as git counts them: `str.splitlines` also breaks at a form feed."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def marked_blocks(lines: Sequence[str]) -> list[tuple[int, int]]:
+    """Each conflict's lines, markers included: from 0, the end excluded."""
+    blocks = []
+    start = None
+    for number, line in enumerate(lines):
+        if _OPENING.match(line):
+            start = number
+        elif start is not None and _CLOSING.match(line):
+            blocks.append((start, number + 1))
+            start = None
+    return blocks
+
+
+def text_has_markers(text: bytes, originals: Sequence[bytes]) -> bool:
+    markers = _markers(text)
+    for original in originals:
+        markers -= _markers(original)
+    return bool(markers) or _has_stray_divider(text, originals)
+
+
+def _markers(text: bytes) -> Counter[bytes]:
+    return Counter(short or long for short, long in _MARKER.findall(text))
+
+
+def _has_stray_divider(text: bytes, originals: Sequence[bytes]) -> bool:
+    """Seven `=` also underline a heading. They are a conflict's divider only where they part lines of its sides."""
+    if _DIVIDER not in text:
+        return False
+    old_lines = {b""}
+    underlined: set[bytes] = set()
+    for original in originals:
+        lines = [b"", *original.splitlines()]
+        old_lines.update(lines)
+        underlined.update(above for above, line in pairwise(lines) if line == _DIVIDER)
+    lines = [b"", *text.splitlines(), b""]
+    for above, line, below in zip(lines, lines[1:], lines[2:], strict=False):
+        if line != _DIVIDER or above in underlined or _HEADING_OF_SEVEN.fullmatch(above):
+            continue
+        if above in old_lines and below in old_lines:
+            return True
+    return False
