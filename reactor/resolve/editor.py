@@ -16,6 +16,7 @@ from reactor.resolve.checking import Permissions
 from reactor.resolve.markers import marked_blocks, split_lines
 from reactor.resolve.resolution import has_markers, sides
 
+_TOP = ("", ".", "./", "/")
 _MOST_CHARACTERS = 30_000
 _MOST_LINE_CHARACTERS = 2_000
 _MOST_MATCHES = 100
@@ -39,7 +40,7 @@ class TreeEditor:
 
     def list_files(self, folder: str = "") -> str:
         """List the files and folders in a folder. The default is the top of the tree."""
-        prefix = f"{folder.strip('/')}/" if folder.strip("/.") else ""
+        prefix = "" if folder in _TOP else f"{folder.strip('/')}/"
         inside = (path.removeprefix(prefix) for path in self._files if path.startswith(prefix))
         names = sorted({"".join(path.partition("/")[:2]) for path in inside})
         if not names:
@@ -58,7 +59,7 @@ class TreeEditor:
         """Find the lines that hold a text, exactly as written, in the whole tree or in one folder or file."""
         if not text.strip() or "\0" in text + folder or len(text) > _MOST_LINE_CHARACTERS:
             raise EditorError("Give a short text to search for.")
-        within = folder.strip("/") if folder.strip("/.") else ""
+        within = "" if folder in _TOP else folder.strip("/")
         if within and not any(path == within or path.startswith(f"{within}/") for path in self._files):
             raise EditorError(f"The tree has no folder {folder}.")
         tree = self._repo.edit_tree(self._tree, self.edits)
