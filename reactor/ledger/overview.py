@@ -38,18 +38,19 @@ def full_ledger(fork: Fork, source: Source, targets: Sequence[str]) -> list[Ledg
     from_git = [Ledger(fork, source, target) for target in targets]
     for ledger in from_git:
         _ = ledger.base
-    github = fork.forge
-    if github is None:
+    forge = fork.forge
+    if forge is None:
         return from_git
-    # A PR is never older than the commit that it picks.
-    waiting = (entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed")
-    since = datetime.fromtimestamp(min(waiting, default=time.time()), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    pulls = github.open_pulls() + github.closed_pulls(since)
+    pulls = forge.open_pulls()
+    waiting = [entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed"]
+    if waiting:
+        # A PR is never older than the commit that it picks.
+        pulls += forge.closed_backports(datetime.fromtimestamp(min(waiting), UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
     return [ledger.with_pulls(pulls) for ledger in from_git]
 
 
 def overview(ledger: Ledger) -> Overview:
-    entries = ledger.entries
+    entries = [ledger.entry(commit) for commit in ledger.gap]
     commits = [ledger.source.repo.commit(ledger.base), *ledger.gap]
     pin = len(list(takewhile(lambda entry: entry.is_settled, entries)))
     frontier = max([pin, *(n for n, entry in enumerate(entries, 1) if entry.commit.sha in ledger.reached)])
@@ -59,14 +60,14 @@ def overview(ledger: Ledger) -> Overview:
     def lag(commit: Commit) -> int:
         return max(0, commits[-1].committed - commit.committed) // DAY
 
-    waiting = [entry.commit for entry in entries if not entry.is_settled]
+    waiting = [entry.commit for entry in ledger.entries if not entry.is_settled]
     oldest = min(waiting, key=lambda commit: commit.committed, default=None)
     return Overview(
         pin=commits[pin],
         frontier=commits[frontier],
         lag_days=lag(commits[frontier]),
         pin_lag_days=lag(commits[pin]),
-        counts=dict(Counter(entry.state for entry in entries).most_common()),
+        counts=dict(Counter(entry.state for entry in ledger.entries).most_common()),
         frontier_position=frontier,
         waiting=len(waiting),
         oldest_waiting=oldest,

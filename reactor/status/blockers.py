@@ -10,7 +10,7 @@ from reactor.git.runner import GitError
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
-from reactor.model import Commit, Conflict
+from reactor.model import Commit, Conflict, PickOutcome
 from reactor.pick.origins import builds_on
 from reactor.resolve.automatic import resolve_automatically
 from reactor.settings.patterns import matcher
@@ -77,8 +77,8 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[str] = frozens
     tried: list[Commit] = []
     left_out: dict[str, LeftOut] = {}
     tree = ledger.tree
-    for index, entry in enumerate(ledger.entries):
-        commit = entry.commit
+    for index, commit in enumerate(ledger.gap):
+        entry = ledger.entry(commit)
         is_due = entry.state == "left-out" or _is_under_review(entry) or (entry.state == "pending" and index >= start)
         if not is_due or commit.sha in without:
             continue
@@ -87,7 +87,7 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[str] = frozens
             left_out[commit.sha] = LeftOut(needs=frozenset({undoes[commit.sha]}))
             continue
         picked = _pick(ledger, tree, commit, missing, use_rules=use_rules)
-        if not isinstance(picked, LeftOut) and _broke_the_gate(entry):
+        if not isinstance(picked, LeftOut) and broke_the_gate(entry):
             left_out[commit.sha] = LeftOut()
         elif not isinstance(picked, LeftOut):
             tree = picked
@@ -104,8 +104,8 @@ def _is_under_review(entry: Entry) -> bool:
     return entry.state == "open" and not (entry.evidence and entry.evidence.reason)
 
 
-def _broke_the_gate(entry: Entry) -> bool:
-    return entry.state == "left-out" and entry.evidence is not None and entry.evidence.reason.startswith("failed")
+def broke_the_gate(entry: Entry) -> bool:
+    return entry.state == "left-out" and entry.evidence is not None and entry.evidence.outcome == PickOutcome.FAILED
 
 
 def _pick(ledger: Ledger, tree: str, commit: Commit, missing: Set[str], *, use_rules: bool) -> str | LeftOut:
@@ -155,9 +155,9 @@ def _barriers(ledger: Ledger, trial: Trial, patterns: Sequence[str]) -> dict[str
     if not patterns:
         return {}
     stopped = [
-        entry.commit
-        for entry in ledger.entries
-        if entry.state in ("left-out", "deferred") or entry.commit.sha in trial.left_out
+        commit
+        for commit in ledger.gap
+        if ledger.entry(commit).state in ("left-out", "deferred") or commit.sha in trial.left_out
     ]
     paths = changed_paths(ledger.source.repo, stopped)
     is_barrier = matcher(tuple(patterns))

@@ -8,15 +8,15 @@ from typing import Literal
 from msgspec import Struct
 
 from reactor.git.runner import GitError
-from reactor.model import Commit
+from reactor.model import Commit, Conflict
 from reactor.pick.picker import Picker
 
-_MOST_THREADS = 8
+THREADS = min(8, os.cpu_count() or 1)
 
 
 class Forecast(Struct, frozen=True):
     outcome: Literal["clean", "conflict", "empty", "unknown"]
-    conflicts: tuple[str, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()
 
 
 def forecast(picker: Picker, tree: str, commits: Sequence[Commit]) -> dict[str, Forecast]:
@@ -26,8 +26,8 @@ def forecast(picker: Picker, tree: str, commits: Sequence[Commit]) -> dict[str, 
         except GitError:  # A file that the clone lacks must not end the scan.
             return Forecast("unknown")
         if merge.conflicts:
-            return Forecast("conflict", tuple(conflict.path for conflict in merge.conflicts))
+            return Forecast("conflict", merge.conflicts)
         return Forecast("empty" if merge.tree == tree else "clean")
 
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:
+    with ThreadPoolExecutor(THREADS) as threads:
         return {commit.sha: found for commit, found in zip(commits, threads.map(attempt, commits), strict=True)}

@@ -8,78 +8,250 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from reactor.model import Change
-from reactor.status.query import Row, Status
-from reactor.status.trend import Moment, lag_over_time
-from reactor.workspace import Workspace
+from reactor import limits
+from reactor.git.history import changed_paths
+from reactor.model import Commit, Conflict, Progress
+from reactor.remotes.location import Project
+from reactor.render.templates import Templates
+from reactor.render.text import plural
+from reactor.status import wording
+from reactor.status.blockers import Blocker
+from reactor.status.causes import causes_of
+from reactor.status.charts import charts, trend_in_words
+from reactor.status.query import Query, Row, Status
+from reactor.status.trend import lag_over_time
 
-_HOT_FILES = 10
-_CHART_HEIGHT = 100
+_HOT_FILES = 8
+# Each cause takes a blame, so a fork that is years behind gets those of its blockers and its next picks.
+_MOST_CAUSES = 1000
 
 
-def status_page(workspace: Workspace, statuses: Sequence[Status]) -> str:
-    script = workspace.templates.render("status.js.j2")
-    return workspace.templates.render(
+def status_page(templates: Templates, statuses: Sequence[Status], progress: Progress) -> str:
+    script = templates.render("status.js.j2")
+    ledger = statuses[0].ledger
+    return templates.render(
         "status.html.j2",
-        upstream=workspace.upstream.name,
-        fork=workspace.fork.project.slug if workspace.fork.project else "the fork",
-        targets=[_target(workspace, status) for status in statuses],
+        upstream=ledger.source.upstream.name,
+        fork=ledger.fork.project.slug if ledger.fork.project else "the fork",
+        written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+        filters=_filters(statuses[0].query),
+        targets=[_TargetView(status, progress).variables() for status in statuses],
+        most_picks=limits.PICKS_PER_COMMAND,
         script=script,
         # The page's policy lets this one script run, and no other.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _day(timestamp: int) -> str:
-    return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%d")
-
-
-def _target(workspace: Workspace, status: Status) -> dict[str, Any]:
-    ledger = status.ledger
-    moments = lag_over_time(ledger)
-    conflicts = Counter(path for row in status.rows if row.forecast for path in row.forecast.conflicts)
-    return {
-        "name": ledger.target,
-        "tip": ledger.tip,
-        "overview": status.overview,
-        "forecasts": Counter(row.forecast.outcome for row in status.rows if row.forecast),
-        "charts": [
-            _chart("Days behind upstream", moments, [moment.lag_days for moment in moments]),
-            _chart("Commits waiting", moments, [moment.waiting for moment in moments]),
-        ]
-        if moments
-        else [],
-        "hot_files": conflicts.most_common(_HOT_FILES),
-        "rows": [_row(workspace, ledger.target, row) for row in reversed(status.rows)],
+def _filters(query: Query) -> str:
+    """The options that narrowed the page, as they were given."""
+    given = {
+        "--pr": [str(number) for number in query.prs],
+        "--commit-hash": query.commits,
+        "--state": query.states,
+        "--path": query.paths,
+        "--author": query.authors,
     }
+    words = [word for option, values in given.items() for value in values for word in (option, value)]
+    if query.follow_ups:
+        words.append("--follow-ups")
+    return shlex.join(words)
 
 
-def _chart(title: str, moments: Sequence[Moment], values: Sequence[float]) -> dict[str, Any]:
-    top = max(1, *values)
-    step = 100 / (len(values) - 1)
-    points = " ".join(f"{at * step:.1f},{_CHART_HEIGHT * (1 - value / top):.1f}" for at, value in enumerate(values))
-    dates = [_day(moments[at].time) for at in (0, len(moments) // 2, -1)]
-    return {"title": title, "points": points, "top": round(top), "now": int(values[-1]), "dates": dates}
+def _url(project: Project | None, pr: int | None, sha: str | None) -> str | None:
+    return project.link(pr, sha) if project else None
 
 
-def _row(workspace: Workspace, target: str, row: Row) -> dict[str, Any]:
-    commit, evidence = row.entry.commit, row.entry.evidence
-    upstream, fork = workspace.upstream.project, workspace.fork.project
-    which = Change((commit,), row.pr).selector
-    verb = "status" if row.entry.is_settled or row.entry.state == "open" else "backport"
-    with_deps = " --with-deps" if verb == "backport" and row.forecast and row.forecast.conflicts else ""
-    number = evidence.pull_request if evidence else None
-    return {
-        "name": f"#{row.pr}" if row.pr else commit.sha[:10],
-        "url": upstream.link(row.pr, commit.sha) if upstream else None,
-        "sha": commit.sha,
-        "subject": commit.subject,
-        "author": commit.author_name,
-        "date": _day(commit.committed),
-        "state": row.entry.state,
-        "evidence": evidence and f"{evidence.kind} {f'#{number}' if number else (evidence.commit or '')[:10]}",
-        "evidence_url": fork.link(number, evidence.commit) if fork and evidence else None,
-        "reason": evidence.reason if evidence else "",
-        "forecast": row.forecast,
-        "command": f"reactor {verb} {which} -t {shlex.quote(target)}{with_deps}",
-    }
+def _conflicts(row: Row) -> tuple[Conflict, ...]:
+    return row.forecast.conflicts if row.forecast else ()
+
+
+class _TargetView:
+    """Turns one target's status into the template's variables."""
+
+    def __init__(self, status: Status, progress: Progress) -> None:
+        self._status = status
+        self._ledger = ledger = status.ledger
+        self._advice = status.advice
+        self._listed = {row.entry.commit.sha for row in status.rows}
+        self._tried = {commit.sha for commit in status.trial.tried}
+        self._held_up = status.trial.held_up()
+        for blocker in status.blockers:
+            self._held_up[blocker.commit.sha] = {commit.sha for commit in blocker.blocks}
+        self._paths = changed_paths(ledger.source.repo, [row.entry.commit for row in status.rows])
+        by_weight = sorted(status.rows, key=lambda row: -len(self._held_up.get(row.entry.commit.sha, ())))
+        conflicts = [(row.entry.commit, each) for row in by_weight for each in _conflicts(row)][:_MOST_CAUSES]
+        if conflicts:
+            progress(f"Looking for the causes of {plural(len(conflicts), 'conflict')}")
+        self._causes = causes_of(ledger, conflicts)
+
+    def variables(self) -> dict[str, Any]:
+        status, ledger, overview = self._status, self._ledger, self._status.overview
+        moments = lag_over_time(ledger)
+        rows = status.rows
+        return {
+            "name": ledger.target,
+            "tip": ledger.tip,
+            "overview": overview,
+            "headline": wording.headline(overview),
+            "oldest": self._link(overview.oldest_waiting) if overview.oldest_waiting else None,
+            "frontier": {**self._link(overview.frontier), "lag": wording.lag(overview.lag_days)},
+            "pin": {**self._link(overview.pin), "lag": wording.lag(overview.pin_lag_days)},
+            "trend": trend_in_words(moments),
+            "charts": charts(moments),
+            "states": Counter(row.entry.state for row in rows),
+            "forecasts": Counter(row.forecast.outcome for row in rows if row.forecast),
+            "hot_files": Counter(each.path for row in rows for each in _conflicts(row)).most_common(_HOT_FILES),
+            "markers": [
+                self._link(row.entry.commit) | {"files": row.entry.markers} for row in rows if row.entry.markers
+            ],
+            "blockers": self._blockers(),
+            "follow_ups": self._follow_ups(),
+            "clean": self._clean(),
+            # The script names the rows in view, and ends its command with this.
+            "bundle_options": self._advice.bundle_options,
+            "rows": [self._row(row) for row in reversed(rows)],
+        }
+
+    def _link(self, commit: Commit) -> dict[str, Any]:
+        """An upstream commit that the page mentions."""
+        return {
+            "name": commit.name,
+            "subject": commit.subject.removesuffix(f" (#{commit.pr})"),
+            "date": wording.day(commit.committed),
+            "state": self._ledger.entry(commit).state,
+            "row": commit.sha[:12] if commit.sha in self._listed else None,
+            "url": _url(self._ledger.source.upstream.project, commit.pr, commit.sha),
+        }
+
+    def _blockers(self) -> dict[str, Any]:
+        ledger, blockers = self._ledger, self._status.blockers
+        items = []
+        for blocker in blockers:
+            item = {
+                "commit": self._link(blocker.commit),
+                "count": len(blocker.blocks),
+                "why": wording.why_it_blocks(blocker, ledger.entry(blocker.commit)),
+                "first": self._link(blocker.first_blocked) if blocker.is_passed_over else None,
+            }
+            items.append(item)
+        pending = [entry for entry in map(ledger.entry, self._status.trial.tried) if entry.state == "pending"]
+        return {
+            "largest_first": items,
+            "held": len({commit.sha for blocker in blockers for commit in blocker.blocks}),
+            "command": self._advice.catch_up(len(pending)) if blockers and pending else None,
+        }
+
+    def _follow_ups(self) -> dict[str, Any]:
+        items = []
+        for commit, fixes in reversed(self._status.missing_follow_ups):
+            for fix in fixes:
+                is_revert = fix == self._ledger.reverts.get(commit.sha)
+                items.append({"fix": self._link(fix), "of": self._link(commit), "is_revert": is_revert})
+        fixes_to_take = self._status.fixes_to_take
+        command = self._advice.take(fixes_to_take, "--with-deps") if fixes_to_take else None
+        return {"newest_first": items, "command": command}
+
+    def _clean(self) -> dict[str, Any]:
+        commits = [row.entry.commit for row in self._status.rows if row.is_ready]
+        return {
+            "newest_first": [self._link(commit) for commit in reversed(commits)],
+            "command": self._advice.take(commits) if commits else None,
+        }
+
+    def _row(self, row: Row) -> dict[str, Any]:
+        entry, commit = row.entry, row.entry.commit
+        conflicts = [self._conflict(commit, conflict) for conflict in _conflicts(row)]
+        needed = {each.sha for each in entry.waits_for}
+        for conflict in _conflicts(row):
+            if cause := self._causes.get((commit.sha, conflict.path)):
+                needed.update(each.sha for each in cause.needs)
+        left_out = self._status.trial.left_out.get(commit.sha)
+        if left_out:
+            needed.update(left_out.needs)
+        blocker = next((each for each in self._status.blockers if each.commit.sha == commit.sha), None)
+        return {
+            **self._link(commit),
+            "name": f"#{row.pr}" if row.pr else commit.sha[:10],
+            "url": _url(self._ledger.source.upstream.project, row.pr, commit.sha),
+            "state": entry.state,
+            "pr": row.pr,
+            "sha": commit.sha,
+            "author": commit.author_name,
+            "evidence": self._evidence(row),
+            "forecast": row.forecast.outcome if row.forecast else None,
+            "is_ready": row.is_ready,
+            "is_blocker": blocker is not None,
+            "is_barrier": blocker is not None and blocker.is_barrier,
+            "applies_in_order": bool(conflicts) and commit.sha in self._tried and left_out is None,
+            "conflicts": conflicts,
+            "needs": self._links_in_order(needed),
+            "holds_up": self._links_in_order(self._held_up.get(commit.sha, set())),
+            "reverted_by": self._link(row.reverted_by) if row.reverted_by else None,
+            "follow_ups": [self._link(fix) for fix in row.follow_ups if fix != row.reverted_by],
+            "lacks_follow_up": bool(row.missing_follow_ups),
+            "missing_parts": [self._link(part) for part in entry.missing_parts],
+            "markers": entry.markers,
+            "files": self._paths[commit.sha],
+            "commands": self._commands(row, blocker),
+        }
+
+    def _links_in_order(self, shas: set[str]) -> list[dict[str, Any]]:
+        return [self._link(commit) for commit in self._ledger.gap if commit.sha in shas] if shas else []
+
+    def _conflict(self, commit: Commit, conflict: Conflict) -> dict[str, Any]:
+        cause = self._causes.get((commit.sha, conflict.path))
+        fork_commit = None
+        if cause and cause.fork_commit:
+            own = cause.fork_commit
+            fork_commit = {
+                "name": own.sha[:10],
+                "subject": own.subject,
+                "url": _url(self._ledger.fork.project, None, own.sha),
+                "is_pick": bool(self._ledger.picked_by.get(own.sha)),
+            }
+        return {
+            "path": conflict.path,
+            "kind": conflict.kind,
+            "was_examined": cause is not None,
+            "needs": [self._link(each) for each in cause.needs] if cause else [],
+            "fork_commit": fork_commit,
+        }
+
+    def _evidence(self, row: Row) -> dict[str, Any] | None:
+        evidence = row.entry.evidence
+        if evidence is None:
+            return None
+        return {
+            "kind": evidence.kind,
+            "detail": evidence.detail,
+            "place": wording.evidence_place(evidence),
+            "url": _url(self._ledger.fork.project, evidence.pull_request, evidence.commit),
+            "reason": evidence.reason,
+            "sure": evidence.sure,
+        }
+
+    def _commands(self, row: Row, blocker: Blocker | None) -> list[tuple[str, str]]:
+        """Each with what it does, the likeliest first."""
+        advice, entry, commit = self._advice, row.entry, row.entry.commit
+        commands = []
+        if entry.state == "landed":
+            if row.missing_follow_ups:
+                commands.append(("Take what it lacks", advice.take(row.missing_follow_ups, "--with-deps")))
+            if entry.evidence and not entry.evidence.sure:
+                commands.append(("Try the pick, to be sure", advice.take([commit])))
+        elif entry.state == "wont-port":
+            commands.append(("Take the decision back", advice.command("wont-port", [commit], "--undo")))
+        elif _conflicts(row):
+            commands.append(("Take it with what it needs", advice.take([commit], "--with-deps")))
+            commands.append(("Resolve it by hand", advice.resolve(entry)))
+        elif entry.state != "open":
+            commands.append(("Take it", advice.take([commit])))
+        if blocker and blocker.is_passed_over:
+            first = self._ledger.entry(blocker.first_blocked)
+            commands.append((f"Do without it, and adapt {first.commit.name}", advice.resolve(first)))
+        if blocker and entry.state in ("pending", "left-out"):
+            reason = f"Waits for {commit.name}"
+            defer = advice.command("defer", [commit], "--and-blocked", "--reason", reason)
+            commands.append(("Defer it, and the picks that need it", defer))
+        return commands

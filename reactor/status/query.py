@@ -7,12 +7,16 @@ from msgspec import Struct
 
 from reactor.errors import UsageError
 from reactor.git.history import changed_paths
-from reactor.ledger.entry import Entry
+from reactor.ledger.entry import Entry, Evidence
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import Overview, full_ledger, overview
-from reactor.model import Change, State
+from reactor.model import Change, Commit, State
 from reactor.remotes.landing import find_changes
+from reactor.render.commands import source_flags
+from reactor.render.text import plural
 from reactor.settings.patterns import matcher
+from reactor.status.advice import Advice
+from reactor.status.blockers import Blocker, Trial, blockers_in, broke_the_gate, try_catch_up
 from reactor.status.forecast import Forecast, forecast
 from reactor.workspace import Workspace
 
@@ -23,23 +27,56 @@ class Query(Struct, frozen=True):
     states: Sequence[str] = ()
     paths: Sequence[str] = ()
     authors: Sequence[str] = ()
+    # Only what has landed and lacks a follow-up.
+    follow_ups: bool = False
     forecast: bool = False
+    blockers: bool = False
 
     @property
     def is_narrowed(self) -> bool:
-        return bool(self.prs or self.commits or self.states or self.paths or self.authors)
+        return bool(self.prs or self.commits or self.states or self.paths or self.authors or self.follow_ups)
 
 
-class Row(Struct, frozen=True):
+class Row(Struct, frozen=True, kw_only=True):
     entry: Entry
     pr: int | None
     forecast: Forecast | None
+    follow_ups: tuple[Commit, ...]
+    missing_follow_ups: tuple[Commit, ...]
+    # Upstream's own revert of it.
+    reverted_by: Commit | None
+
+    @property
+    def is_ready(self) -> bool:
+        """It applies by itself, and neither upstream nor the gate has spoken against it."""
+        is_clean = self.forecast is not None and self.forecast.outcome == "clean"
+        is_waiting = self.entry.state in ("pending", "left-out")
+        return is_clean and is_waiting and self.reverted_by is None and not broke_the_gate(self.entry)
 
 
-class Status(Struct, frozen=True):
+class Status(Struct, frozen=True, kw_only=True):
+    query: Query
     ledger: Ledger
     overview: Overview
     rows: list[Row]
+    advice: Advice
+    # Both are empty unless the query asks for blockers.
+    trial: Trial
+    blockers: list[Blocker]
+
+    @property
+    def missing_follow_ups(self) -> list[tuple[Commit, tuple[Commit, ...]]]:
+        """Each landed commit that lacks follow-ups, with those. Without filters, also from behind the merge base."""
+        if self.query.is_narrowed:
+            return [(row.entry.commit, row.missing_follow_ups) for row in self.rows if row.missing_follow_ups]
+        return [(entry.commit, self.ledger.missing_follow_ups(entry)) for entry in self.ledger.lacking_follow_ups]
+
+    @property
+    def fixes_to_take(self) -> list[Commit]:
+        """The missing follow-ups that no PR holds and nobody has decided on, oldest first."""
+        missing = {fix.sha for _, fixes in self.missing_follow_ups for fix in fixes}
+        entries = (self.ledger.entry(commit) for commit in self.ledger.gap if commit.sha in missing)
+        return [entry.commit for entry in entries if entry.state in ("pending", "left-out")]
 
 
 def status_of(workspace: Workspace, targets: Sequence[str], query: Query) -> list[Status]:
@@ -49,22 +86,43 @@ def status_of(workspace: Workspace, targets: Sequence[str], query: Query) -> lis
 
 
 def _status(workspace: Workspace, ledger: Ledger, query: Query) -> Status:
+    rows = _rows(workspace, ledger, query)
+    trial = Trial(tried=(), left_out={})
+    blockers = []
+    if query.blockers and any(row.entry.state != "landed" for row in rows):
+        workspace.progress(f"Trying a catch-up of {ledger.target}")
+        trial = try_catch_up(ledger, use_rules=workspace.settings.resolver.builtin)
+        listed = {row.entry.commit.sha for row in rows}
+        for blocker in blockers_in(ledger, trial, workspace.settings.paths.barrier):
+            if any(commit.sha in listed for commit in (blocker.commit, *blocker.blocks)):
+                blockers.append(blocker)
+    options = workspace.place
+    flags = source_flags(
+        upstream=options.upstream, upstream_branch=options.upstream_branch, config=options.config, remote=options.remote
+    )
+    return Status(
+        query=query,
+        ledger=ledger,
+        overview=overview(ledger),
+        rows=rows,
+        advice=Advice(ledger.target, flags),
+        trial=trial,
+        blockers=blockers,
+    )
+
+
+def _rows(workspace: Workspace, ledger: Ledger, query: Query) -> list[Row]:
     numbers: dict[str, int | None] = {}
-    entries = ledger.entries
     if query.prs or query.commits:
         named = _named(workspace, ledger, query)
         numbers = {commit.sha: change.pr for change in named for commit in change.commits}
         commits = [commit for change in named for commit in change.commits]
-        in_gap = set(numbers) <= {commit.sha for commit in ledger.gap}
-        knows = (
-            ledger
-            if in_gap
-            else Ledger(workspace.fork, workspace.source(), ledger.target, commits).with_pulls(ledger.pulls)
-        )
-        entries = [knows.entry(commit) for commit in commits]
-    entries = [entry for entry in entries if not query.states or entry.state in query.states]
-    if query.authors:
-        entries = [entry for entry in entries if _is_by(entry, query.authors)]
+        if not numbers.keys() <= {commit.sha for commit in ledger.gap}:
+            ledger = Ledger(ledger.fork, ledger.source, ledger.target, commits).with_pulls(ledger.pulls)
+        entries = [ledger.entry(commit) for commit in commits]
+    else:
+        entries = ledger.lacking_follow_ups if query.follow_ups else ledger.entries
+    entries = [entry for entry in entries if _fits(ledger, entry, query)]
     if query.paths:
         entries = touching(workspace, entries, query.paths)
     forecasts = {}
@@ -74,10 +132,27 @@ def _status(workspace: Workspace, ledger: Ledger, query: Query) -> Status:
             for entry in entries
             if entry.state in ("pending", "left-out") or (numbers and entry.state != "landed")
         ]
-        workspace.progress(f"Trying {len(waiting)} picks on {ledger.target}")
-        forecasts = forecast(workspace.picker(ledger.tip), ledger.tree, waiting)
-    rows = [Row(e, numbers.get(e.commit.sha, e.commit.pr), forecasts.get(e.commit.sha)) for e in entries]
-    return Status(ledger, overview(ledger), rows)
+        workspace.progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")
+        forecasts = forecast(ledger.source.picker(ledger.tip), ledger.tree, waiting)
+    return [
+        Row(
+            entry=entry,
+            pr=numbers.get(entry.commit.sha, entry.commit.pr),
+            forecast=forecasts.get(entry.commit.sha),
+            follow_ups=ledger.follow_ups(entry.commit),
+            missing_follow_ups=ledger.missing_follow_ups(entry),
+            reverted_by=ledger.reverts.get(entry.commit.sha),
+        )
+        for entry in entries
+    ]
+
+
+def _fits(ledger: Ledger, entry: Entry, query: Query) -> bool:
+    if query.states and entry.state not in query.states:
+        return False
+    if query.authors and not _is_by(entry, query.authors):
+        return False
+    return not query.follow_ups or bool(ledger.missing_follow_ups(entry))
 
 
 def touching(workspace: Workspace, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
@@ -99,33 +174,61 @@ def _named(workspace: Workspace, ledger: Ledger, query: Query) -> list[Change]:
 
 def status_json(status: Status) -> dict[str, Any]:
     summary = status.overview
-    return {
+    document = {
         "target": status.ledger.target,
         "pin": summary.pin.sha,
         "frontier": summary.frontier.sha,
         "lag_days": summary.lag_days,
         "pin_lag_days": summary.pin_lag_days,
+        "waiting": summary.waiting,
+        "oldest_waiting": _commit_json(summary.oldest_waiting) if summary.oldest_waiting else None,
+        "oldest_waiting_days": summary.oldest_waiting_days,
+        "lacking_follow_ups": [_commit_json(entry.commit) for entry in status.ledger.lacking_follow_ups],
         "counts": {"landed": 0, "pending": 0, **summary.counts},
         "entries": [_row_json(row) for row in status.rows],
+    }
+    if status.query.blockers:
+        document["blockers"] = [_blocker_json(blocker) for blocker in status.blockers]
+    return document
+
+
+def _commit_json(commit: Commit) -> dict[str, Any]:
+    return {"pr": commit.pr, "sha": commit.sha}
+
+
+def _blocker_json(blocker: Blocker) -> dict[str, Any]:
+    return {
+        **_commit_json(blocker.commit),
+        "blocks": [commit.sha for commit in blocker.blocks],
+        "first_blocked": _commit_json(blocker.first_blocked),
+        "passed_over": blocker.is_passed_over,
+        "barrier": blocker.is_barrier,
+        "conflicts": blocker.conflicts,
     }
 
 
 def _row_json(row: Row) -> dict[str, Any]:
-    commit, evidence = row.entry.commit, row.entry.evidence
+    entry, commit = row.entry, row.entry.commit
     return {
         "sha": commit.sha,
         "pr": row.pr,
         "subject": commit.subject,
         "author": commit.author_name,
         "committed": commit.committed,
-        "state": row.entry.state,
-        "evidence": evidence
-        and {
-            "kind": evidence.kind,
-            "commit": evidence.commit,
-            **({"pull_request": evidence.pull_request} if evidence.pull_request else {}),
-            **({"reason": evidence.reason} if evidence.reason else {}),
-        },
+        "state": entry.state,
+        "evidence": _evidence_json(entry.evidence) if entry.evidence else None,
         "forecast": row.forecast.outcome if row.forecast else None,
-        "conflicts": row.forecast.conflicts if row.forecast else (),
+        "conflicts": [conflict.path for conflict in row.forecast.conflicts] if row.forecast else [],
+        "follow_ups": [_commit_json(fix) for fix in row.follow_ups],
+        "missing_follow_ups": [_commit_json(fix) for fix in row.missing_follow_ups],
+        "reverted_by": _commit_json(row.reverted_by) if row.reverted_by else None,
+        "missing_parts": [{"sha": part.sha, "subject": part.subject} for part in entry.missing_parts],
+        "waits_for": [_commit_json(needed) for needed in entry.waits_for],
+        "markers": entry.markers,
     }
+
+
+def _evidence_json(evidence: Evidence) -> dict[str, Any]:
+    optional = {"pull_request": evidence.pull_request, "reason": evidence.reason, "detail": evidence.detail}
+    present = {key: value for key, value in optional.items() if value}
+    return {"kind": evidence.kind, "commit": evidence.commit, "sure": evidence.sure, **present}

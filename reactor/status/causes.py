@@ -1,0 +1,41 @@
+"""Why each file of a waiting pick conflicts."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from msgspec import Struct
+
+from reactor.git.runner import GitError
+from reactor.ledger.ledger import Ledger
+from reactor.model import Commit, Conflict
+from reactor.pick.origins import builds_on, fork_writers
+from reactor.status.forecast import THREADS
+
+
+class Cause(Struct, frozen=True):
+    # Upstream's commits that wrote the lines, and that the target lacks. Oldest first.
+    needs: tuple[Commit, ...] = ()
+    # Where there are none, the fork's commit that wrote its side.
+    fork_commit: Commit | None = None
+
+
+def causes_of(ledger: Ledger, conflicts: Sequence[tuple[Commit, Conflict]]) -> dict[tuple[str, str], Cause]:
+    """By the id of the picked commit and the path. Each costs a blame or two."""
+    picker = ledger.source.picker(ledger.tip)
+    missing = [entry.commit for entry in ledger.entries if entry.state != "landed"]
+
+    def cause_of(commit: Commit, conflict: Conflict) -> Cause:
+        try:
+            writers = builds_on(picker, commit, (conflict,))
+            if needs := tuple(each for each in missing if each.sha in writers):
+                return Cause(needs=needs)
+            own = picker.repo.commits(sorted(fork_writers(picker, conflict, ledger.own)))
+        except GitError:  # A file that the clone lacks must not end the scan.
+            return Cause()
+        # The fork's own work is a likelier cause than an earlier pick.
+        likeliest = max(own, key=lambda each: (not ledger.picked_by.get(each.sha), each.committed), default=None)
+        return Cause(fork_commit=likeliest)
+
+    with ThreadPoolExecutor(THREADS) as threads:
+        found = {(commit.sha, each.path): threads.submit(cause_of, commit, each) for commit, each in conflicts}
+    return {key: cause.result() for key, cause in found.items()}

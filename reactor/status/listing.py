@@ -1,0 +1,151 @@
+"""A target's status as lines for the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from reactor.model import Commit
+from reactor.render.text import one_line, plural, shorten, some
+from reactor.status.query import Row, Status
+from reactor.status.wording import evidence_place, headline, lag, why_it_blocks
+
+_MOST_ROWS = 20
+_MOST_BLOCKERS = 10
+_STYLES = {
+    "clean": "green",
+    "landed": "green",
+    "deferred": "yellow",
+    "left-out": "yellow",
+    "conflict": "red",
+    "reverted": "red",
+}
+
+
+class Line(Struct, frozen=True):
+    text: str = ""
+    style: str | None = None
+
+
+def listing(status: Status, *, whole: bool) -> Iterator[Line]:
+    """`whole` lists every commit, and every blocker."""
+    yield from _summary(status)
+    if status.query.blockers:
+        yield Line()
+        yield from _blockers(status, whole=whole)
+    if whole or status.query.is_narrowed or not status.query.blockers:
+        yield from _rows(status, whole=whole or status.query.is_narrowed)
+    if status.query.follow_ups:
+        yield from _follow_ups(status)
+
+
+def _subject(commit: Commit, most: int = 72) -> str:
+    """A long subject is cut before its PR number, which is what people look for."""
+    subject = one_line(commit.subject)
+    number = f" (#{commit.pr})"
+    if not subject.endswith(number):
+        return shorten(subject, most)
+    return shorten(subject.removesuffix(number), most - len(number)) + number
+
+
+def _summary(status: Status) -> Iterator[Line]:
+    overview = status.overview
+    yield Line(f"{status.ledger.target}: {headline(overview)}", "bold")
+    if overview.counts:
+        yield Line("  States   " + ", ".join(f"{count} {state}" for state, count in overview.counts.items()))
+    yield Line(f"  Frontier {overview.frontier.sha[:10]}, {lag(overview.lag_days)}: {_subject(overview.frontier, 60)}")
+    yield Line(f"  Pin      {overview.pin.sha[:10]}, {lag(overview.pin_lag_days)}: {_subject(overview.pin, 60)}")
+    if forecasts := Counter(row.forecast.outcome for row in status.rows if row.forecast):
+        yield Line("  Forecast " + ", ".join(f"{count} {outcome}" for outcome, count in forecasts.most_common()))
+    if status.query.is_narrowed:
+        return
+    if lacking := [entry.commit.name for entry in status.ledger.lacking_follow_ups]:
+        count = plural(len(lacking), "landed commit")
+        yield Line(f"  Fixes    missing for {count}: {some(lacking, 3)}; see --follow-ups", "yellow")
+    if unsure := [row.entry.commit.name for row in status.rows if row.entry.evidence and not row.entry.evidence.sure]:
+        yield Line(f"  Not sure the state of {some(unsure, 3)} rests on likeness alone; see --all", "yellow")
+    for row in status.rows:
+        if row.entry.markers:
+            files = some(map(one_line, row.entry.markers))
+            yield Line(f"  Markers  {row.entry.commit.name} was merged with conflict markers in {files}", "red")
+
+
+def _blockers(status: Status, *, whole: bool) -> Iterator[Line]:
+    if not status.blockers:
+        yield Line("  No commit holds up another.")
+        return
+    held = {commit.sha for blocker in status.blockers for commit in blocker.blocks}
+    yield Line(f"  {plural(len(held), 'pick')} held up by {plural(len(status.blockers), 'commit')}:", "bold")
+    shown = status.blockers if whole else status.blockers[:_MOST_BLOCKERS]
+    for blocker in shown:
+        entry, first = status.ledger.entry(blocker.commit), status.ledger.entry(blocker.first_blocked)
+        yield Line(f"  {len(blocker.blocks):>4}  {blocker.commit.sha[:10]} {_subject(blocker.commit)}")
+        yield Line(f"        {why_it_blocks(blocker, entry)}; the first pick that it holds up is {first.commit.name}")
+        yield Line(f"        {status.advice.unblock(blocker, entry, first)}", "cyan")
+    if len(shown) < len(status.blockers):
+        yield Line(f"  and {len(status.blockers) - len(shown)} more; see --all or --html")
+
+
+def _rows(status: Status, *, whole: bool) -> Iterator[Line]:
+    rows = status.rows if whole else [row for row in status.rows if not row.entry.is_settled]
+    shown = rows if whole else rows[:_MOST_ROWS]
+    if shown or status.query.is_narrowed:
+        yield Line()
+    if not shown and status.query.is_narrowed:
+        yield Line("  No follow-up is missing." if status.query.follow_ups else "  No commit fits these filters.")
+    for row in shown:
+        commit = row.entry.commit
+        yield Line(f"  {commit.sha[:10]} {row.entry.state:<10}{_subject(commit)}{_remarks(row)}", _style(row))
+        for note in _notes(row):
+            yield Line(f"{'':23}{note}")
+    if len(rows) > len(shown):
+        yield Line(f"  and {len(rows) - len(shown)} more that have not landed; see --state, --all or --html")
+
+
+def _style(row: Row) -> str | None:
+    if row.entry.markers:
+        return "red"
+    style = _STYLES.get(row.forecast.outcome if row.forecast else row.entry.state)
+    is_unsure = row.entry.evidence is not None and not row.entry.evidence.sure
+    is_reverted = row.reverted_by is not None and row.entry.state != "landed"
+    if style == "green" and (is_unsure or is_reverted or row.missing_follow_ups):
+        return "yellow"
+    return style
+
+
+def _remarks(row: Row) -> str:
+    remarks: list[str] = [row.forecast.outcome] if row.forecast else []
+    if evidence := row.entry.evidence:
+        remarks.append(f"{evidence.kind} {evidence_place(evidence)}")
+        if evidence.detail:
+            remarks.append(evidence.detail)
+        if not evidence.sure:
+            remarks.append(f"probably {row.entry.state}")
+        if evidence.reason:
+            remarks.append(shorten(one_line(evidence.reason), 80))
+    return f"  [{'; '.join(remarks)}]" if remarks else ""
+
+
+def _follow_ups_to_name(row: Row) -> Sequence[Commit]:
+    if row.entry.state == "landed":
+        return row.missing_follow_ups
+    return () if row.entry.state == "wont-port" else row.follow_ups
+
+
+def _notes(row: Row) -> Iterator[str]:
+    for fix in _follow_ups_to_name(row):
+        verb = "reverted" if fix == row.reverted_by else "followed up"
+        yield f"{verb} upstream by {fix.sha[:10]} {_subject(fix, 60)}"
+    if row.entry.waits_for:
+        yield f"waits for {some(commit.name for commit in row.entry.waits_for)}"
+    for part in row.entry.missing_parts:
+        yield f"lacks its part {part.sha[:10]} {_subject(part, 60)}"
+    for path in row.entry.markers:
+        yield f"left conflict markers in {one_line(path)}"
+
+
+def _follow_ups(status: Status) -> Iterator[Line]:
+    if fixes := status.fixes_to_take:
+        yield Line()
+        yield Line(f"  To take {plural(len(fixes), 'follow-up')}:")
+        yield Line(f"  {status.advice.take(fixes, '--with-deps')}", "cyan")
