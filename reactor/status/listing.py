@@ -50,9 +50,10 @@ def _subject(commit: Commit, most: int = 72) -> str:
 
 def _summary(status: Status) -> Iterator[Line]:
     overview = status.overview
-    yield Line(f"{status.ledger.target}: {headline(overview)}", "bold")
-    if overview.counts:
-        yield Line("  States   " + ", ".join(f"{count} {state}" for state, count in overview.counts.items()))
+    counts = ", ".join(f"{count} {state}" for state, count in overview.counts.items())
+    yield Line(f"{status.ledger.target}: {counts or 'up to date'}", "bold")
+    if overview.oldest_waiting:
+        yield Line(f"  Backlog  {headline(overview)}: {overview.oldest_waiting.name}", "bold")
     yield Line(f"  Frontier {overview.frontier.sha[:10]}, {lag(overview.lag_days)}: {_subject(overview.frontier, 60)}")
     yield Line(f"  Pin      {overview.pin.sha[:10]}, {lag(overview.pin_lag_days)}: {_subject(overview.pin, 60)}")
     if forecasts := Counter(row.forecast.outcome for row in status.rows if row.forecast):

@@ -154,8 +154,11 @@ class _TargetView:
 
     def _clean(self) -> dict[str, Any]:
         commits = [row.entry.commit for row in self._status.rows if row.is_ready]
+        barrier = next((blocker for blocker in self._status.blockers if blocker.is_barrier), None)
         return {
             "newest_first": [self._link(commit) for commit in reversed(commits)],
+            "barrier": self._link(barrier.commit) if barrier else None,
+            "past_barrier": len(set(commits).intersection(barrier.blocks)) if barrier else 0,
             "command": self._advice.take(commits) if commits else None,
         }
 
@@ -251,7 +254,7 @@ class _TargetView:
             first = self._ledger.entry(blocker.first_blocked)
             commands.append((f"Do without it, and adapt {first.commit.name}", advice.resolve(first)))
         if blocker and entry.state in ("pending", "left-out"):
-            reason = f"Waits for {commit.name}"
+            reason = f"{commit.name} holds up the catch-up"
             defer = advice.command("defer", [commit], "--and-blocked", "--reason", reason)
             commands.append(("Defer it, and the picks that need it", defer))
         return commands

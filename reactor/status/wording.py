@@ -41,4 +41,4 @@ def why_it_blocks(blocker: Blocker, entry: Entry) -> str:
         reasons.append("passed over")
     if blocker.conflicts:
         reasons.append(f"conflicts in {plural(len(blocker.conflicts), 'file')}")
-    return ", ".join(reasons) or "cannot be picked"
+    return ", ".join(reasons) or "git fails on it"
