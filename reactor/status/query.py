@@ -132,7 +132,8 @@ def _rows(workspace: Workspace, ledger: Ledger, query: Query) -> list[Row]:
             for entry in entries
             if entry.state in ("pending", "left-out") or (numbers and entry.state != "landed")
         ]
-        workspace.progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")
+        if waiting:
+            workspace.progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")
         forecasts = forecast(ledger.source.picker(ledger.tip), ledger.tree, waiting)
     return [
         Row(

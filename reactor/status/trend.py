@@ -40,15 +40,19 @@ def lag_over_time(ledger: Ledger) -> list[Moment]:
         return []
     arrivals = sorted(course.committed for course in courses)
     settled = sorted(course.settled for course in courses if course.settled is not None)
-    last = max(course.dealt_with or course.committed for course in courses)
-    last = max(last, arrivals[-1])
+    # A merged commit that the fork reverted waits again.
+    gap = {commit.sha for commit in ledger.gap}
+    outside = (entry for entry in ledger.entries if entry.commit.sha not in gap and not entry.is_settled)
+    reverts = sorted(entry.since or entry.commit.committed for entry in outside)
+    last = max([arrivals[-1], *reverts, *(course.dealt_with or course.committed for course in courses)])
     first = min([max(arrivals[0], last - _MERGES_SHOWN), *(course.committed for course in in_gap)])
     moments = []
     for step in range(_STEPS + 1):
         time = first + (last - first) * step // _STEPS
         arrived = bisect_right(arrivals, time)
         lag = arrivals[arrived - 1] - _frontier_date(courses, start, time)
-        moments.append(Moment(time, lag_days=max(0, lag) / DAY, waiting=max(0, arrived - bisect_right(settled, time))))
+        waiting = max(0, arrived - bisect_right(settled, time)) + bisect_right(reverts, time)
+        moments.append(Moment(time, lag_days=max(0, lag) / DAY, waiting=waiting))
     return moments
 
 
@@ -96,8 +100,10 @@ def _merged_courses(ledger: Ledger) -> tuple[int, list[_Course]]:
 
 
 def _merges(ledger: Ledger) -> list[tuple[int, int]]:
-    """For each commit on the target's first-parent line, oldest first: its date, and that of the newest upstream
-    commit among its ancestors."""
+    """How much of upstream the target had when, oldest first.
+
+    Each pair is the date of a commit on its first-parent line, and that of its newest ancestor from upstream.
+    """
     listing = ledger.source.repo.git(
         "rev-list", "--topo-order", "--reverse", "--boundary", "--timestamp", "--parents", *ledger.own, "--"
     )

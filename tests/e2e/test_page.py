@@ -149,6 +149,7 @@ def test_a_search_puts_the_named_pr_first_and_skips_hashes_and_commands(page, be
     everything = shown(page)
     for search in ("1", "#1", "https://github.com/triton-lang/triton/pull/1/files"):
         assert found(page, search) == ["#1", "#2"]
+    assert found(page, "9, #3") == ["#9", "#3"]
     assert found(page, "main") == ["#8"]
     assert found(page, behind.without_pr[:8]) == [behind.without_pr[:10]]
     assert found(page, behind.without_pr[10:20]) == found(page, "backport") == []
@@ -239,6 +240,20 @@ def test_two_targets_each_have_a_view_of_their_own(behind, visit):
 
     assert page.inner_text("h2:visible").startswith("release 10 commits wait")
     assert shown(page) == ["#4"] and "pending" in page.inner_text("tbody tr:visible")
+
+
+def test_a_long_table_grows_on_request_and_for_a_linked_row(world, visit):
+    world.upstream.commits([({}, f"Nothing (#{number})") for number in range(1, 411)])
+    shas = world.upstream.git("rev-list", f"{world.root}..main").split()
+    world.fork.commit({}, "Never\n\n" + "\n".join(f"Reactor WontPort Revision: {sha}" for sha in shas))
+    world.run("status --state wont-port --html ../page.html")
+
+    page = visit(world.folder / "page.html")
+
+    assert is_in_view(visit(f"{page.url}#row=1"), "tr[data-pr='1']")
+    assert (len(shown(page)), page.inner_text("output")) == (400, "410 of 410 commits")
+    page.click("text=Show the other 10")
+    assert shown(page)[-1] == "#1"
 
 
 def test_the_chart_falls_where_the_fork_merged(world, visit, monkeypatch):
