@@ -8,11 +8,13 @@ from msgspec import Struct
 
 from reactor.errors import ReactorError
 
+# What Reactor calls its commit status, and how the names of its branches start.
 STATUS_CONTEXT = "reactor"
+BRANCH_PREFIX = "reactor/"
 
 
 class PullChange(Struct, frozen=True):
-    """A PR's whole change, as GitHub counts it."""
+    """A PR's whole change, as the forge counts it."""
 
     paths: frozenset[str]
     lines: tuple[int, int]
@@ -26,8 +28,8 @@ class Comment(Struct, frozen=True):
 
 
 class ForgeError(ReactorError):
-    def __init__(self, code: str, message: str, status: int = 0) -> None:
-        super().__init__(code, message)
+    def __init__(self, code: str, cause: str, status: int = 0, *, remedy: str = "") -> None:
+        super().__init__(code, cause, remedy=remedy)
         self.status = status
 
 
@@ -105,7 +107,9 @@ class RepositoryFacts(Struct, frozen=True):
 class Forge(Protocol):
     """One repository. Every PR that it returns is a PR of this repository, never of its parent."""
 
-    slug: str
+    @property
+    def slug(self) -> str:
+        """OWNER/NAME. It changes when the forge says that the repository has moved."""
 
     def about(self) -> RepositoryFacts: ...
     def workflow_state(self, file_name: str) -> str | None:
@@ -120,7 +124,9 @@ class Forge(Protocol):
 
     def pull(self, number: int) -> PullRequest | None: ...
     def is_issue(self, number: int) -> bool: ...
-    def merged_as(self, number: int) -> str | None: ...
+    def merged_as(self, number: int) -> str | None:
+        """The commit that merged the PR, or that closed it."""
+
     def pull_messages(self, number: int) -> list[str]:
         """The messages of the PR's own commits, oldest first, merges aside."""
 

@@ -3,25 +3,41 @@
 import re
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from msgspec import Struct
 
 from reactor.errors import ReactorError
 from reactor.git.repo import Repo
-from reactor.git.runner import GitError, decode
+from reactor.git.runner import GitError, RunningGit, decode
 from reactor.storage import digest, locked
 
 _PASSING_FAULT = re.compile(
     r"error: (?:429|5\d\d)|HTTP (?:429|5\d\d)|early EOF|hung up unexpectedly|Connection reset|Empty reply"
+    r"|Unable to determine if workflow can be created or updated"
 )
 _LOST_RACE = re.compile(r"stale info|cannot lock ref|failed to (?:update ref|lock)|reference already exists")
+_NOT_LET_IN = re.compile(
+    r"error: 40[13]|could not read Username|Authentication failed|[Rr]epository (?:'.*' )?not found"
+)
 _PAUSES = (0.25, 1.0)
+_PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
 
 
 class BranchMovedError(ReactorError):
     """Someone else wrote the branch between our look and our push."""
+
+
+class WorkflowRefusedError(ReactorError):
+    """GitHub refused a push over a file under .github/workflows."""
+
+    def __init__(self, said: str) -> None:
+        super().__init__(
+            "workflow-permission",
+            f"{said}\nThe pick changes .github/workflows, and this token lacks the `workflows` permission.",
+            remedy='Use an App or a token that has it, or set paths.exclude = [".github/workflows/**"].',
+        )
+        self.said = said
 
 
 class Listing(Struct, frozen=True):
@@ -32,28 +48,46 @@ class Listing(Struct, frozen=True):
 class Transport:
     """One other repository, by remote name or URL."""
 
-    def __init__(self, repo: Repo, address: str, label: str) -> None:
+    def __init__(
+        self,
+        repo: Repo,
+        address: str,
+        label: str,
+        *,
+        without_token: Mapping[str, str] | None = None,
+        access_remedy: str = "Check the address, and that your token or key may reach it.",
+    ) -> None:
+        """`without_token` is git config that takes our token away, for a public repository that refuses it."""
         self._repo = repo
         self._address = address
         self._label = label
+        self._without_token = without_token
+        self._access_remedy = access_remedy
+        self._config: Mapping[str, str] = {}
         self._list = ("ls-remote", "--symref", "--", address, "HEAD", "refs/heads/*")
-        self._asked: Any = None
+        self._asked: RunningGit | None = None
         self._namespace = f"refs/reactor/{digest(address)[:8]}"
 
     def ask_ahead(self) -> None:
         """Starts the next listing now, so that other work can go on during its round trips."""
         self._asked = self._asked or self._repo.git.start(*self._list)
 
-    def listing(self, only: str | None = None) -> Listing:
+    def listing(self) -> Listing:
         asked, self._asked = self._asked, None
         lines = decode(asked.proc.communicate()[0]) if asked else ""
-        if only:
-            lines = self._run("list", "ls-remote", "--heads", "--", self._address, f"refs/heads/{only}")
-        elif not asked or asked.proc.returncode:
+        if not asked or asked.proc.returncode:
             lines = self._run("list", *self._list)
         default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", lines, re.MULTILINE)
         heads = re.findall(r"^([0-9a-f]{40})\trefs/heads/(.+)$", lines, re.MULTILINE)
         return Listing(default[1] if default else None, {name: sha for sha, name in heads})
+
+    def tip_of(self, branch: str) -> str | None:
+        return self.refs("--heads", f"refs/heads/{branch}").get(f"refs/heads/{branch}")
+
+    def refs(self, kind: str, *patterns: str) -> dict[str, str]:
+        """`kind` is --heads or --tags, which keeps the server from sending a ref for each of its PRs."""
+        lines = self._run("list", "ls-remote", kind, "--", self._address, *patterns)
+        return {ref: sha for sha, _, ref in (line.partition("\t") for line in lines.split("\n") if line)}
 
     def fetch(self, wanted: Mapping[str, str | None]) -> dict[str, str]:
         """Brings refs or commits. Where the expected id is given and already here, nothing is sent."""
@@ -81,44 +115,42 @@ class Transport:
     def fetch_files(self, oids: Sequence[str]) -> None:
         """Fills in a partial clone with one request, where git would make one for each file."""
         arguments = (*_FETCH, "--filter=blob:none", "--stdin", "--", self._address)
-        options = {"stdin": "\n".join(oids).encode(), "config": {"fetch.negotiationAlgorithm": "noop"}}
-        self._run("fetch from", *arguments, **options)
+        no_negotiation = {"fetch.negotiationAlgorithm": "noop"}
+        self._run("fetch from", *arguments, stdin="\n".join(oids).encode(), config=no_negotiation)
 
     def push(self, branch: str, commit: str | None, expected: str | None, *, rehearse: bool = False) -> None:
         """Sets the branch, or deletes it for None, only if it still is at `expected`."""
         ref = f"refs/heads/{branch}"
-        plain: tuple[str, ...] = (
-            "--porcelain",
-            "--no-verify",
-            "--no-follow-tags",
-            "--no-signed",
-            "--recurse-submodules=no",
-        )
-        plain += ("--dry-run",) * rehearse
-        lease = f"--force-with-lease={ref}:{expected or ''}"
+        options = [f"--force-with-lease={ref}:{expected or ''}"]
+        if rehearse:
+            options.append("--dry-run")
         not_a_mirror = {f"remote.{self._address}.mirror": "false", "push.pushOption": ""}
-        self._run("push to", "push", *plain, lease, "--", self._address, f"{commit or ''}:{ref}", config=not_a_mirror)
+        self._run("push to", *_PUSH, *options, "--", self._address, f"{commit or ''}:{ref}", config=not_a_mirror)
 
-    def _run(self, action: str, *arguments: str, **options: Any) -> str:
+    def _run(self, action: str, *arguments: str, stdin: bytes = b"", config: Mapping[str, str] | None = None) -> str:
         pauses = iter(_PAUSES)
         while True:
-            status, output, errors = self._repo.git.attempt(*arguments, **options)
+            whole_config = {**self._config, **(config or {})}
+            status, output, errors = self._repo.git.attempt(*arguments, stdin=stdin, config=whole_config)
             if not status:
                 return decode(output)
+            # A push reports its refusals on standard output.
+            said = GitError(arguments[0], f"{errors}{decode(output)}").stderr
+            if self._without_token and not self._config and _NOT_LET_IN.search(said):
+                self._config = self._without_token
+                continue
             pause = next(pauses, None)
-            if pause is None or not _PASSING_FAULT.search(errors):
-                raise self._explain(action, GitError(arguments[0], f"{errors}{decode(output)}").stderr)
+            if pause is None or not _PASSING_FAULT.search(said):
+                raise self._explain(action, said)
             time.sleep(pause)
 
     def _explain(self, action: str, said: str) -> ReactorError:
-        failure = f"Could not {action} {self._label}: {said}\n"
+        failure = f"Could not {action} {self._label}: {said}"
         if re.search(r"refusing to allow .* workflow", said):
-            return ReactorError(
-                "workflow-permission",
-                f"{failure}The pick changes .github/workflows, and this token lacks the `workflows` permission. "
-                'Use an App or a token that has it, or set paths.exclude = [".github/workflows/**"].',
-            )
+            return WorkflowRefusedError(failure)
         if action == "push to" and _LOST_RACE.search(said):
-            return BranchMovedError("branch-moved", f"{failure}Another run is writing it. Run again.")
-        code = "push" if action == "push to" else "fetch"
-        return ReactorError(code, f"{failure}Check the address, the network and your access, then run again.")
+            return BranchMovedError("branch-moved", f"{failure}\nAnother run is writing it.", remedy="Run again.")
+        remedy = "Check the address, the network and your access, then run again."
+        if _NOT_LET_IN.search(said):
+            remedy = self._access_remedy
+        return ReactorError("push" if action == "push to" else "fetch", f"{failure.rstrip('.')}.", remedy=remedy)

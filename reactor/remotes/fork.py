@@ -1,17 +1,20 @@
 """The repository that takes the changes."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from difflib import get_close_matches
 
-from reactor.errors import UsageError
+from reactor.errors import ReactorError, UsageError
+from reactor.forge.github.server import known_server_url, server_url
+from reactor.forge.protocol import BRANCH_PREFIX as BRANCH_PREFIX
 from reactor.forge.protocol import Forge
 from reactor.git.checkout import missing_files
 from reactor.git.repo import Repo, check_branch_name
-from reactor.git.transport import Listing, Transport
+from reactor.git.transport import Listing, Transport, WorkflowRefusedError
 from reactor.model import Progress
-from reactor.remotes.location import Project, project_at
+from reactor.remotes.location import ForgeKind, Project, gitea_project_at, project_at
 
-BRANCH_PREFIX = "reactor/"
+_ACCESS_REMEDY = "Check the address, and that your token or key has write access."
+_UNKNOWN_SERVER_REMEDY = "Set GITHUB_SERVER_URL: GITHUB_API_URL does not say which server git may give the token to."
 
 
 class Fork:
@@ -21,29 +24,59 @@ class Fork:
         self.repo = repo
         self._progress = progress
         self._fetched: set[str] = set()
+        self._listing: Listing | None = None
         self.remote = remote or "origin"
         self.url = repo.config.get(f"remote.{self.remote}.url")
         remotes = [key[7:-4] for key in repo.config if key.startswith("remote.") and key.endswith(".url")]
         if self.url is None and (remote or remotes):
             known = f"It has: {', '.join(remotes)}" if remotes else "It has none"
             raise UsageError("no-remote", f"The clone has no remote {self.remote!r}. {known}; see --remote.")
-        self.transport = Transport(repo, self.remote, f"the fork ({self.url})") if self.url else None
-        self.project = self._find_project()
+        remedy = _ACCESS_REMEDY if known_server_url() else _UNKNOWN_SERVER_REMEDY
+        label = f"the fork ({self.url})"
+        self.transport = Transport(repo, self.remote, label, access_remedy=remedy) if self.url else None
+        self.project = self.find_project()
         self.forge: Forge | None = None
 
-    @cached_property
+    def find_project(self, kind: ForgeKind = ForgeKind.GITHUB, slug: str | None = None) -> Project | None:
+        """Where the remote says that the fork is. A `slug` from the settings outranks the remote's."""
+        if kind == ForgeKind.GITEA:
+            found = (gitea_project_at(self.url) or gitea_project_at(self._rewritten_url())) if self.url else None
+            return Project(found.server, slug, kind) if found and slug else found
+        if slug:
+            return Project(server_url(), slug)
+        if self.url is None:
+            return None
+        written = project_at(self.url)
+        if written and written.is_on_our_server:
+            return written
+        return project_at(self._rewritten_url()) or written
+
+    def no_token_error(self) -> UsageError | None:
+        """Why no PR can be opened. None where one can, and for a fork that is on no known forge."""
+        if self.forge or self.project is None:
+            return None
+        if self.project.kind == ForgeKind.GITEA:
+            remedy = 'Set GITEA_TOKEN, with `forge = "gitea"` in the settings.'
+            return UsageError("token", "There is no token.", remedy=remedy)
+        if known_server_url() is None:
+            cause = "GITHUB_API_URL does not say which server it belongs to."
+            return UsageError("api-url", cause, remedy="Set GITHUB_SERVER_URL, and GITHUB_TOKEN.")
+        if self.project.is_on_our_server:
+            return UsageError("token", "There is no token.", remedy="Set GITHUB_TOKEN, or run `gh auth login`.")
+        return None
+
+    @property
     def listing(self) -> Listing:
-        if self.transport:
-            return self.transport.listing()
-        branches = self.local_branches()
-        current = self.repo.current_branch()
-        return Listing(next((name for name in ("main", "master", current) if name in branches), None), branches)
+        """The branches as they stood at the first look, with our own pushes since."""
+        if self._listing is None:
+            self._listing = self.transport.listing() if self.transport else self._local_listing()
+        return self._listing
 
     def local_branches(self) -> dict[str, str]:
         return {ref.removeprefix("refs/heads/"): sha for ref, sha in self.repo.refs("refs/heads").items()}
 
     def look_again(self) -> None:
-        self.__dict__.pop("listing", None)
+        self._listing = None
 
     @property
     def default_branch(self) -> str:
@@ -69,20 +102,18 @@ class Fork:
     def tip(self, name: str) -> str:
         if tip := self.tips([check_branch_name(name)]).get(name):
             return tip
-        from difflib import get_close_matches
-
         near = get_close_matches(name, self.listing.branches, n=1)
         advice = f"Did you mean {near[0]}?" if near else "Check --target, and that the branch is pushed."
         raise UsageError("no-target", f"The fork has no branch {name}. {advice}")
 
     def current_tip(self, name: str) -> str | None:
         """Where a branch stands right now, asked in one round trip. `tips` gives the same from then on."""
-        branches = self.transport.listing(name).branches if self.transport else self.local_branches()
-        if name in branches:
-            self.listing.branches[name] = branches[name]
+        tip = self.transport.tip_of(name) if self.transport else self.local_branches().get(name)
+        if tip:
+            self.listing.branches[name] = tip
         else:
             self.listing.branches.pop(name, None)
-        return branches.get(name)
+        return tip
 
     def own_branches(self, target: str) -> list[str]:
         """The branches that Reactor has published for a target."""
@@ -90,7 +121,10 @@ class Fork:
 
     def push(self, branch: str, commit: str | None, expected: str | None) -> None:
         assert self.transport
-        self.transport.push(branch, commit, expected)
+        try:
+            self.transport.push(branch, commit, expected)
+        except WorkflowRefusedError as refusal:
+            raise self._explain(refusal, branch, commit) from refusal
         if commit:
             self.listing.branches[branch] = commit
             self._fetched.add(commit)
@@ -103,10 +137,31 @@ class Fork:
         if self.transport and is_partial and (oids := missing_files(self.repo, tree)):
             self.transport.fetch_files(oids)
 
-    def _find_project(self) -> Project | None:
-        if self.url is None:
-            return None
-        written = project_at(self.url)
-        if written and written.is_on_our_server:
-            return written
-        return project_at(self.repo.git("ls-remote", "--get-url", "--", self.remote)) or written
+    def _local_listing(self) -> Listing:
+        branches = self.local_branches()
+        current = self.repo.current_branch()
+        return Listing(next((name for name in ("main", "master", current) if name in branches), None), branches)
+
+    def _rewritten_url(self) -> str:
+        """The remote's URL after git's `insteadOf` rules."""
+        assert self.url
+        if not any(key.endswith(".insteadof") for key in self.repo.config):
+            return self.url
+        return self.repo.git("ls-remote", "--get-url", "--", self.remote)
+
+    def _explain(self, refusal: WorkflowRefusedError, branch: str, commit: str | None) -> ReactorError:
+        """GitHub refuses in the same words where a pick changes a workflow, and where the branch is behind on one."""
+        target = branch.removeprefix(BRANCH_PREFIX).rpartition("/")[0]
+        tip = self.tips([target]).get(target)
+        start = self.repo.merge_base(tip, commit) if tip and commit else None
+        if start is None or commit is None:
+            return refusal
+        if any(change.path.startswith(".github/workflows/") for change in self.repo.changes(start, commit)):
+            return refusal
+        return ReactorError(
+            refusal.code,
+            f"{refusal.said}\nThe pick changes no workflow. The fork changed one meanwhile, and GitHub lets this "
+            "token push no branch that differs on it.",
+            remedy=f"Run again, to pick onto the new tip of {target}. If that is refused too, use an App or a token "
+            "that has the `workflows` permission.",
+        )

@@ -1,14 +1,19 @@
 """The repository that changes come from."""
 
 import re
-from functools import cached_property
+from collections.abc import Sequence
 
 from reactor.errors import ReactorError, UsageError
+from reactor.forge.credentials import git_header_key
 from reactor.forge.protocol import Forge
 from reactor.git.repo import Repo, check_branch_name
-from reactor.git.transport import Transport
+from reactor.git.transport import Listing, Transport
 from reactor.model import Commit
+from reactor.redaction import without_credentials
 from reactor.remotes.location import Project
+
+_HASH = re.compile(r"[0-9a-fA-F]{4,40}")
+_NO_SUCH_OBJECT = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
 
 
 class Upstream:
@@ -19,46 +24,92 @@ class Upstream:
         self.project = project
         self.forge = forge
         self.name = project.slug if project else "upstream"
-        self.transport = Transport(repo, address, f"upstream ({project.slug if project else address})")
+        self.transport = Transport(
+            repo,
+            address,
+            f"upstream ({project.slug if project else address})",
+            # An organisation with an IP allow list refuses tokens, but lets anyone read its public repositories.
+            without_token={git_header_key(without_credentials(address)): ""} if forge else None,
+            access_remedy="Check the address. For a private upstream, set REACTOR_UPSTREAM_TOKEN (`upstream-token`).",
+        )
         self._repo = repo
         self._chosen_branch = check_branch_name(branch) if branch is not None else None
+        self._listing: Listing | None = None
+        self._tip: str | None = None
 
     def ask_ahead(self) -> None:
-        if "_branch_and_tip" not in self.__dict__:
+        """Starts to list upstream's branches, so that other work can go on meanwhile."""
+        if self._listing is None:
             self.transport.ask_ahead()
-
-    @cached_property
-    def _branch_and_tip(self) -> tuple[str, str]:
-        listing = self.transport.listing()
-        branch = self._chosen_branch or listing.default_branch
-        if branch not in listing.branches:
-            missing = f"no branch {branch}" if branch else "no default branch"
-            raise UsageError("no-upstream-branch", f"Upstream has {missing}. Name one with --upstream-branch.")
-        ref = f"refs/heads/{branch}"
-        return branch, self.transport.fetch({ref: listing.branches[branch]})[ref]
 
     @property
     def branch(self) -> str:
-        return self._branch_and_tip[0]
+        branch = self._chosen_branch or self._branches().default_branch
+        if branch not in self._branches().branches:
+            missing = f"no branch {branch}" if branch else "no default branch"
+            raise UsageError(
+                "no-upstream-branch", f"Upstream has {missing}.", remedy="Name one with --upstream-branch."
+            )
+        return branch
 
     @property
     def tip(self) -> str:
         """The branch's newest commit, fetched on first use."""
-        return self._branch_and_tip[1]
+        if self._tip is None:
+            self._tip = self._fetch(f"refs/heads/{self.branch}", self._branches().branches[self.branch])
+        return self._tip
 
     def commit(self, sha: str) -> Commit:
         """A commit by its hash, from any of upstream's branches."""
-        if not re.fullmatch(r"[0-9a-fA-F]{4,40}", sha):
-            raise UsageError("bad-commit", f"{sha!r} is not a commit hash. Give 4 to 40 hex digits.")
+        return self.commits([sha])[0]
+
+    def commits(self, hashes: Sequence[str]) -> list[Commit]:
+        for sha in hashes:
+            if not _HASH.fullmatch(sha):
+                raise UsageError("bad-commit", f"{sha!r} is not a commit hash.", remedy="Give 4 to 40 hex digits.")
+        if not hashes:
+            return []
         _ = self.tip
-        found = self._repo.find(f"{sha}^{{commit}}")
-        if found is None and len(sha) == 40:
-            try:
-                found = self.transport.fetch({sha.lower(): None})[sha.lower()]
-            except ReactorError as error:
-                if not re.search(r"not our ref|unadvertised object|couldn't find remote ref", error.message):
-                    raise
-        if found is None:
-            advice = "Give all 40 digits of a commit that upstream has."
-            raise UsageError("no-such-commit", f"{sha} names no single commit of {self.name}. {advice}")
-        return self._repo.commit(found)
+        names = "".join(f"{sha}^{{commit}}\n" for sha in hashes)
+        answers = self._repo.git("cat-file", "--batch-check=%(objectname)", stdin=names.encode()).split("\n")
+        found = [
+            answer if _HASH.fullmatch(answer) else self._fetch_commit(sha)
+            for sha, answer in zip(hashes, answers, strict=True)
+        ]
+        by_sha = {commit.sha: commit for commit in self._repo.commits(found)}
+        return [by_sha[sha] for sha in found]
+
+    def revision(self, name: str) -> Commit:
+        """A commit by one of upstream's tags or branches, or by its hash."""
+        tag = f"refs/tags/{check_branch_name(name)}"
+        if tag in self.transport.refs("--tags", tag):
+            fetched = self._fetch(tag, None)
+        elif name in self._branches().branches:
+            fetched = self._fetch(f"refs/heads/{name}", self._branches().branches[name])
+        elif _HASH.fullmatch(name):
+            return self.commit(name)
+        else:
+            fetched = None
+        if fetched and (sha := self._repo.find(f"{fetched}^{{commit}}")):
+            return self._repo.commit(sha)
+        remedy = "Give a tag, a branch or a commit hash that upstream has."
+        raise UsageError("no-such-commit", f"{name} names no commit of {self.name}.", remedy=remedy)
+
+    def _branches(self) -> Listing:
+        if self._listing is None:
+            self._listing = self.transport.listing()
+        return self._listing
+
+    def _fetch(self, name: str, expected: str | None) -> str:
+        return self.transport.fetch({name: expected})[name]
+
+    def _fetch_commit(self, sha: str) -> str:
+        """One that is on none of the branches fetched so far."""
+        try:
+            if len(sha) == 40 and (found := self._repo.find(f"{self._fetch(sha.lower(), None)}^{{commit}}")):
+                return found
+        except ReactorError as error:
+            if not _NO_SUCH_OBJECT.search(error.message):
+                raise
+        remedy = "Give all 40 digits of a commit that upstream has."
+        raise UsageError("no-such-commit", f"{sha} names no single commit of {self.name}.", remedy=remedy)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from reactor.forge.github.repository import Repository
-from reactor.forge.github.server import Server
+from reactor.forge.github.api import GitHubApi
+from reactor.forge.github.repository import GitHubRepository
 from reactor.forge.protocol import ForgeError, NoDraftsError
-from tests.support.github_server import TOKEN
+from tests.support.github_server import TOKEN, Fault
 from tests.support.world import FORK
 
 LONG_AGO = "2020-01-01T00:00:00Z"
@@ -13,7 +13,7 @@ LONG_AGO = "2020-01-01T00:00:00Z"
 
 @pytest.fixture
 def forge(world):
-    return Repository(Server(world.github.url, f"{world.github.url}/api/v3", TOKEN).client, FORK)
+    return GitHubRepository(GitHubApi(f"{world.github.url}/api/v3", FORK, TOKEN))
 
 
 def propose(world, forge, *, draft=False):
@@ -104,3 +104,47 @@ def test_merged_pulls_are_those_of_one_branch_since_a_time(world, forge):
     merged = forge.merged_pulls("2021-01-01T00:00:00Z", base="main")
 
     assert [pull.number for pull in merged] == [labelled_later.number, recent.number]
+
+
+def test_a_pr_of_the_parent_repository_is_not_the_forks(world, forge):
+    world.fork.parent = world.upstream
+    upstreams = world.clean_pull()
+    own = world.fork.add_pull("Sync", "topic", state="closed", commits=[upstreams.merge_commit])
+
+    assert [pull.number for pull in forge.pulls_with_commit(upstreams.merge_commit)] == [own.number]
+
+
+@pytest.mark.parametrize(("can_search", "calls"), [(True, 3), (False, 22)])
+def test_the_closed_backports_among_2000_closed_prs(world, forge, can_search, calls):
+    world.github.checks_contract = False
+    ours = world.fork.add_pull("Retitled by a person", "reactor/main/pr-1", state="closed")
+    theirs = world.fork.add_pull("[Cherry-pick] A fix (#2)", "mine", state="closed")
+    for number in range(1000, 3000):
+        world.fork.add_pull("Other work", "topic", number, state="closed")
+    if not can_search:
+        world.github.faults.append(Fault("POST /graphql", 403))
+
+    found = {pull.number: pull.head for pull in forge.closed_backports(LONG_AGO)}
+
+    assert (found[ours.number], found[theirs.number]) == (ours.head, theirs.head)
+    assert len(world.github.calls) == calls
+
+
+def test_a_merge_whose_answer_was_lost_is_not_tried_again(world, forge):
+    pull = propose(world, forge)
+    world.github.faults.append(Fault("PUT .*/merge", 502, after_effect=True))
+
+    assert forge.auto_merge(pull, "merge", pull.head_sha)
+    assert sum(call.startswith("PUT") for call in world.github.calls) == 1
+
+
+def test_what_a_private_repository_allows(world, forge):
+    fork = world.fork
+    fork.is_private, fork.allows_drafts, fork.actions_may_create_pulls = True, False, False
+    fork.merge_methods = {"squash"}
+
+    facts = forge.about()
+    fork.permissions["bot"] = "admin"
+
+    assert (facts.may_push, facts.allows_drafts, facts.merge_methods) == (True, False, {"squash"})
+    assert (facts.actions_may_create_pulls, forge.about().actions_may_create_pulls) == (None, False)

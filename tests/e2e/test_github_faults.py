@@ -1,20 +1,19 @@
 """Credentials, permissions, signing, and a GitHub that misbehaves."""
 
 import base64
+import json
 import subprocess
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support.github_server import TOKEN, Fault, GitHub
-from tests.support.world import UPSTREAM, lines, program
+from tests.support.world import FORK, UPSTREAM, lines, program
 
 
-def reject_pushes(world, saying):
+def reject_pushes(world, saying, *, once=False):
     hook = world.fork.path / "hooks/pre-receive"
     hook.parent.mkdir()
-    hook.write_text(f"#!/bin/sh\necho '{saying}' >&2\nexit 1\n")
+    hook.write_text(f"#!/bin/sh\necho '{saying}' >&2\n{f'rm {hook}' if once else ''}\nexit 1\n")
     hook.chmod(0o755)
 
 
@@ -41,6 +40,31 @@ def test_a_workflow_file_that_the_token_may_not_push_is_named(world):
     assert world.fork.pulls == {}
 
 
+def test_a_workflow_that_the_target_changed_meanwhile_is_not_blamed_on_the_pick(world):
+    reject_pushes(world, "refusing to allow a GitHub App to create or update workflow `ci.yml`")
+
+    message = world.backport(world.clean_pull(), expect=1)["error"]["message"]
+
+    assert "The fork changed one meanwhile" in message and "paths.exclude" not in message
+
+
+def test_a_push_that_timed_out_over_workflows_and_a_pr_that_came_too_quickly_are_tried_again(world):
+    reject_pushes(world, "Unable to determine if workflow can be created or updated due to timeout", once=True)
+    refusal = {"message": "Validation Failed", "errors": [{"code": "custom", "message": "was submitted too quickly"}]}
+    world.github.faults.append(Fault("POST .*/pulls$", 422, json.dumps(refusal)))
+
+    assert world.backport(world.clean_pull())["pull_request"]["created"]
+
+
+def test_actions_that_may_not_create_prs_are_told_the_setting(world):
+    world.github.tokens[TOKEN] = "github-actions[bot]"
+    world.fork.actions_may_create_pulls = False
+
+    message = world.backport(world.clean_pull(), expect=1)["error"]["message"]
+
+    assert "Allow GitHub Actions to create and approve pull requests" in message
+
+
 @pytest.mark.parametrize(
     ("fault", "code", "attempts"),
     [
@@ -62,14 +86,24 @@ def test_a_lasting_fault_is_told_apart_after_a_bounded_wait(world, fault, code, 
     assert len(world.github.writes()) == attempts
 
 
-@pytest.mark.parametrize("status", [301, 307])
-def test_a_renamed_repository_is_followed(world, status):
-    moved = {"Location": f"{world.github.url}/api/v3/repos/example/fork/pulls"}
-    world.github.faults.append(Fault(f"{'GET' if status == 301 else 'POST'} .*/fork/pulls$", status, headers=moved))
+def test_a_second_run_finds_its_pr_after_both_repositories_have_moved(world):
+    pull = world.clean_pull()
+    first = world.backport(pull)
+    world.github.move(world.fork, "new-owner/fork")
+    world.github.move(world.upstream, "triton-lang/new-name")
+    world.github.calls.clear()
 
-    world.backport(world.clean_pull())
+    second = world.backport(pull)
 
-    assert world.fork.only_pull().head == "reactor/main/pr-1"
+    assert (second["pull_request"]["number"], world.github.writes()) == (first["pull_request"]["number"], [])
+
+
+def test_a_write_that_is_redirected_is_made_at_the_new_name(world):
+    world.github.faults.append(
+        Fault("POST .*/fork/pulls$", 307, then=lambda: world.github.move(world.fork, "new/name"))
+    )
+
+    assert "/new/name/pull/" in world.backport(world.clean_pull())["pull_request"]["url"]
 
 
 def test_a_null_author_and_an_unknown_reviewer_are_warnings(world):
@@ -82,14 +116,49 @@ def test_a_null_author_and_an_unknown_reviewer_are_warnings(world):
     assert "author" in warnings[0] and "stranger" in warnings[1]
 
 
-def test_an_app_mints_its_own_token(world):
-    key = rsa.generate_private_key(65537, 2048)
-    world.github.app_key = key.public_key()
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-
-    world.backport(world.clean_pull(), GITHUB_TOKEN=None, REACTOR_APP_ID="12", REACTOR_APP_PRIVATE_KEY=pem.decode())
+def test_an_app_signs_in_and_mints_one_token(world):
+    world.backport(world.clean_pull(), **world.github.install_app())
 
     assert world.fork.only_pull().author == "app[bot]"
+    assert world.github.writes().count("POST /app/installations/7/access_tokens") == 1
+
+
+def test_an_app_with_a_bad_key_is_told_so(world):
+    variables = {**world.github.install_app(), "REACTOR_APP_PRIVATE_KEY": "not a key"}
+
+    assert "PEM" in world.run("backport --pr 1", expect=2, **variables).err
+
+
+def test_history_answers_where_upstream_refuses_every_token(world):
+    world.upstream.has_ip_allow_list = True
+    pull = world.clean_pull()
+
+    assert [pick["sha"] for pick in world.backport(pull)["picks"]] == [pull.merge_commit]
+
+
+def test_a_private_upstream_on_the_same_server_is_read_with_its_own_token(world):
+    world.upstream.is_private, world.upstream.permissions = True, {"reader": "read"}
+    world.github.tokens["the-upstream-token"] = "reader"
+    pull = world.upstream.land_series([({"one.txt": "1\n"}, "First"), ({"two.txt": "2\n"}, "Second")], "rebase")
+    assert "REACTOR_UPSTREAM_TOKEN" in world.run(f"backport --pr {pull.number}", expect=None).err
+
+    result = world.backport(pull, REACTOR_UPSTREAM_TOKEN="the-upstream-token")
+
+    assert (len(result["picks"]), world.fork.only_pull().author) == (2, "bot")
+
+
+def test_no_token_goes_to_a_server_that_was_guessed(world):
+    """git is sent here for github.com, by a setting that shows whether it holds a token for that."""
+    pull = world.clean_pull()
+    world.git("config", f"url.{world.github.url}/.insteadOf", "https://github.com/")
+    world.git("remote", "set-url", "origin", f"https://github.com/{FORK}.git")
+    trace = world.folder / "trace"
+    variables = {"GITHUB_SERVER_URL": None, "GITHUB_API_URL": f"{world.github.url}/api"}
+
+    result = world.backport(pull, expect=1, GIT_TRACE2=str(trace), GIT_TRACE2_CONFIG_PARAMS="http.*", **variables)
+
+    assert "GITHUB_SERVER_URL" in result["error"]["message"]
+    assert "git-remote-http" in trace.read_text() and "extraheader=Authorization" not in trace.read_text()
 
 
 def test_upstream_on_another_server_gets_its_own_token_and_never_the_forks(world):

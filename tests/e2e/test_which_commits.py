@@ -23,6 +23,33 @@ def test_a_squash_or_a_merge_commit_is_one_pick(world, method):
     assert len(world.github.calls) <= 6
 
 
+@pytest.mark.parametrize("variables", [{}, {"GITHUB_TOKEN": None}], ids=["with the API", "without"])
+def test_a_merge_commit_gets_the_title_of_its_pr(world, variables):
+    pull = world.upstream.land_series(THREE, "merge", "Count to three")
+
+    result = world.backport(pull, options="--no-submit", **variables)
+
+    assert result["text"]["title"] == "[Cherry-pick] 'Count to three (#1)'"
+
+
+@pytest.mark.parametrize(
+    "message", ["A fix (#1)", "A fix\n\nPR-URL: https://github.com/triton-lang/triton/pull/1", "A fix\n\nCloses #1"]
+)
+def test_a_pr_that_a_bot_landed_is_picked(world, message):
+    landed = world.upstream.commit({"a.txt": lines(l5="fixed")}, message)
+    pull = world.upstream.add_pull("A fix", "topic", state="closed", commits=[landed], fork_point=world.root)
+    pull.closed_by = landed if "Closes" in message else None
+
+    assert shas(world.backport(pull)) == [landed]
+
+
+def test_a_pr_that_another_pr_closed_has_not_landed(world):
+    given_up = world.upstream.add_pull("A first try", "topic", state="closed")
+    given_up.closed_by = world.clean_pull(body="Closes #1").merge_commit
+
+    assert "closed without being merged" in world.run("backport --pr 1", expect=2).err
+
+
 @pytest.mark.parametrize("count", [3, 31, 101])
 def test_a_rebase_merge_is_all_of_its_commits_oldest_first(world, count):
     world.upstream.land({"b.txt": "not part of it\n"})

@@ -1,5 +1,7 @@
 """The REST and GraphQL calls of the test server, with the refusals that GitHub gives."""
 
+from datetime import UTC, datetime, timedelta
+
 from tests.support.hosted import now
 
 ROUTES = {}
@@ -40,8 +42,8 @@ def find_pull(call):
     return call.repo.pulls[number]
 
 
-def listed_pull(call, pull):
-    repo = call.repo
+def listed_pull(call, pull, repo=None):
+    repo = repo or call.repo
     is_live = pull.state == "open" and pull.head_repository == repo.slug
     return {
         "number": pull.number,
@@ -121,13 +123,16 @@ def workflow(call):
 
 @route("GET", f"{REPO}/installation")
 def installation(call):
+    assert call.repo
     return {"id": 7, "permissions": call.server.app_permissions}
 
 
 @route("POST", "/app/installations/{installation_id}/access_tokens", 201)
 def mint_token(call):
-    call.server.tokens["minted-installation-token"] = "app[bot]"
-    return {"token": "minted-installation-token"}
+    token = f"minted-installation-token-{len(call.server.tokens)}"
+    call.server.tokens[token] = "app[bot]"
+    expiry = datetime.now(UTC) + timedelta(seconds=call.server.app_token_seconds)
+    return {"token": token, "expires_at": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")}
 
 
 @route("GET", f"{REPO}/pulls")
@@ -220,7 +225,12 @@ def request_reviewers(call):
 @route("GET", f"{REPO}/commits/{{commit_sha}}/pulls")
 def pulls_with_commit(call):
     sha = call.path["commit_sha"]
-    return [listed_pull(call, pull) for pull in call.repo.pulls.values() if sha in (pull.merge_commit, *pull.commits)]
+    return [
+        listed_pull(call, pull, repo)
+        for repo in filter(None, (call.repo, call.repo.parent))
+        for pull in repo.pulls.values()
+        if sha in (pull.merge_commit, *pull.commits)
+    ]
 
 
 @route("POST", f"{REPO}/statuses/{{sha}}", 201)
@@ -289,7 +299,9 @@ def edit_issue(call):
 
 @route("GET", f"{REPO}/issues/{{issue_number}}/events")
 def issue_events(call):
-    return [{"event": "merged", "commit_id": find_pull(call).merge_commit, "label": {}}]
+    pull = find_pull(call)
+    merged = [{"event": "merged", "commit_id": pull.merge_commit, "label": {}}] if pull.merge_commit else []
+    return [*merged, {"event": "closed", "commit_id": pull.closed_by, "label": {}}]
 
 
 @route("POST", f"{REPO}/issues/{{issue_number}}/labels")

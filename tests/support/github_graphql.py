@@ -10,12 +10,59 @@ class GraphQLError(Exception):
 
 
 def graphql(server, body):
-    name = re.search(r"\{\s*(\w+)\(", body["query"])[1]
+    name, variables = re.search(r"\{\s*(\w+)\(", body["query"])[1], body["variables"]
     try:
         with server.lock:
-            return {"data": {name: mutate(server, name, body["query"], body["variables"]["input"])}}
+            if name == "search":
+                answer = search(server, variables["terms"], int(variables["after"] or 0))
+            elif name == "repository":
+                repo = server.repositories[f"{variables['owner']}/{variables['name']}"]
+                answer = {"planFeatures": {"draftPullRequests": repo.allows_drafts}}
+            else:
+                answer = mutate(server, name, body["query"], variables["input"])
+        return {"data": {name: answer}}
     except GraphQLError as error:
         return {"data": {name: None}, "errors": [{"type": "UNPROCESSABLE", "message": str(error)}]}
+
+
+def search(server, terms, start):
+    """It knows only the qualifiers that Reactor uses."""
+    form = r"repo:(\S+) is:pr is:closed updated:>=(\S+) (-?)head:(\S+)(?: in:title,body (.+))?"
+    slug, since, negated, prefix, words = re.fullmatch(form, terms).groups()
+    repo = server.repositories[slug]
+    found = [
+        pull
+        for pull in repo.pulls.values()
+        if pull.state == "closed"
+        and pull.updated >= since
+        and pull.head.startswith(prefix) != bool(negated)
+        and (not words or re.search(rf"(?i)\b({words.replace(' OR ', '|')})\b", f"{pull.title} {pull.body}"))
+    ]
+    return {
+        "issueCount": len(found),
+        "pageInfo": {"hasNextPage": start + 100 < min(len(found), 1000), "endCursor": str(start + 100)},
+        "nodes": [node(server, repo, pull) for pull in found[start : start + 100]],
+    }
+
+
+def node(server, repo, pull):
+    return {
+        "id": f"{repo.slug}:{pull.number}",
+        "number": pull.number,
+        "url": f"{server.url}/{repo.slug}/pull/{pull.number}",
+        "title": pull.title,
+        "body": pull.body or "",
+        "isDraft": pull.draft,
+        "createdAt": pull.created,
+        "updatedAt": pull.updated,
+        "mergedAt": (pull.merged_at or pull.updated) if pull.merge_commit else None,
+        "baseRefName": pull.base,
+        "headRefName": pull.head,
+        "headRefOid": pull.head_sha,
+        "isCrossRepository": pull.head_repository != repo.slug,
+        "author": pull.author and {"login": pull.author},
+        "mergeCommit": pull.merge_commit and {"oid": pull.merge_commit},
+    }
 
 
 def mutate(server, name, query, fields):

@@ -11,9 +11,11 @@ import traceback
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 import jwt
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 
 from tests.support import openapi
 from tests.support.github_api import ROUTES, RefusalError
@@ -21,6 +23,8 @@ from tests.support.github_graphql import graphql
 from tests.support.hosted import Hosted
 
 TOKEN = "test-token-0123456789"
+APP = "the App itself"
+APP_PATHS = re.compile(r"/app/.*|/repos/[^/]+/[^/]+/installation")
 PATTERNS = {key: re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", key[1])) for key in ROUTES}
 
 
@@ -50,8 +54,10 @@ class Call:
     @property
     def repo(self):
         repo = self.server.repositories.get(f"{self.path['owner']}/{self.path['repo']}")
-        if repo is None:
+        if repo is None or not (self.login == APP or repo.is_visible_to(self.login)):
             raise RefusalError(404, "Not Found")
+        if repo.has_ip_allow_list:
+            raise RefusalError(403, "The organization has an IP allow list enabled, and your IP address is not on it.")
         return repo
 
     def page_of(self, items):
@@ -65,10 +71,15 @@ class GitHub:
         self.root = root
         self.checks_contract = checks_contract
         self.repositories = {}
+        # From an old OWNER/NAME to today's.
+        self.moved = {}
         self.tokens = {TOKEN: "bot"}
         self.app_key = None
         self.app_permissions = dict.fromkeys(("contents", "issues", "pull_requests", "statuses", "workflows"), "write")
+        self.app_token_seconds = 3600
         self.calls = []
+        # The requests, git's too, that came with a token.
+        self.signed_in = []
         self.faults = []
         # Lets a test take fields out of replies that have passed the contract.
         self.edit_reply = lambda request, reply: reply
@@ -83,6 +94,24 @@ class GitHub:
     def create(self, slug):
         self.repositories[slug] = Hosted(self.root, slug)
         return self.repositories[slug]
+
+    def move(self, repo, slug):
+        """Renames a repository, or gives it to another owner. Its old name goes on working, by redirects."""
+        self.moved[repo.slug] = slug
+        self.repositories[slug] = self.repositories.pop(repo.slug)
+        for pull in repo.pulls.values():
+            if pull.head_repository == repo.slug:
+                pull.head_repository = slug
+        repo.slug = slug
+
+    def install_app(self):
+        """The variables with which a run signs in as an App."""
+        key = rsa.generate_private_key(65537, 2048)
+        self.app_key = key.public_key()
+        pem = key.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        )
+        return {"GITHUB_TOKEN": None, "REACTOR_APP_ID": "12", "REACTOR_APP_PRIVATE_KEY": pem.decode()}
 
     def environment(self):
         return {"GITHUB_SERVER_URL": self.url, "GITHUB_API_URL": f"{self.url}/api/v3", "GITHUB_TOKEN": TOKEN}
@@ -122,6 +151,8 @@ class Handler(BaseHTTPRequestHandler):
         path = url.path.removeprefix("/api/v3").removeprefix("/api")
         is_api = path != url.path
         request = f"{self.command} {path}"
+        if "Authorization" in self.headers:
+            github.signed_in.append(request)
         if is_api:
             github.calls.append(request)
             time.sleep(github.delay)
@@ -163,17 +194,23 @@ class Handler(BaseHTTPRequestHandler):
         if scheme.lower() == "basic":
             token = base64.b64decode(token).decode().partition(":")[2]
         if token.count(".") == 2 and github.app_key:
-            return jwt.decode(token, github.app_key, ["RS256"])["iss"]
+            jwt.decode(token, github.app_key, ["RS256"])
+            return APP if scheme.lower() == "bearer" else None
         return github.tokens.get(token)
 
     def api(self, github, path, query, body):
         headers, body = {"Content-Type": "application/json"}, json.loads(body or "null")
         assert self.headers["X-GitHub-Api-Version"] == "2022-11-28" or not github.checks_contract
         try:
-            if not (login := self.login(github)):
+            login = self.login(github)
+            if not login or (login == APP) != bool(APP_PATHS.fullmatch(path)):
                 raise RefusalError(401, "Bad credentials")
             if path == "/graphql":
                 return 200, headers, json.dumps(graphql(github, body)).encode()
+            if (slug := "/".join(path.split("/")[2:4])) in github.moved:
+                location = github.url + self.path.replace(slug, github.moved[slug], 1)
+                status = 301 if self.command == "GET" else 307
+                return status, {**headers, "Location": location}, b'{"message": "Moved Permanently"}'
             key, found = next(
                 (key, m) for key in ROUTES if key[0] == self.command and (m := PATTERNS[key].fullmatch(path))
             )
@@ -189,18 +226,26 @@ class Handler(BaseHTTPRequestHandler):
             openapi.check_request(*key, call.query, body)
             reply = openapi.checked_reply(*key, status, reply)
         if call.has_next_page:
-            headers["Link"] = f'<{github.url}/api/v3{path}?page={int(call.query.get("page", 1)) + 1}>; rel="next"'
+            next_query = urlencode({**call.query, "page": int(call.query.get("page", 1)) + 1})
+            headers["Link"] = f'<{github.url}/api/v3{path}?{next_query}>; rel="next"'
         return status, headers, json.dumps(github.edit_reply(f"{self.command} {path}", reply)).encode()
 
     def git(self, github, url, body):
         login = self.login(github)
-        if not login and ("receive-pack" in self.path or "Authorization" in self.headers):
+        slug, rest = re.match(r"/([^/]+/[^/]+?)(?:\.git)?/+(.*)", url.path).groups()
+        repo = github.repositories.get(github.moved.get(slug, slug))
+        is_hidden = repo is None or not repo.is_visible_to(login)
+        if not login and (is_hidden or "receive-pack" in self.path or "Authorization" in self.headers):
             return 401, {"WWW-Authenticate": 'Basic realm="GitHub"'}, b""
+        if is_hidden:
+            return 404, {}, b""
+        if login and repo.has_ip_allow_list:
+            return 403, {}, b""
         variables = {
             "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(github.root),
+            "GIT_PROJECT_ROOT": str(repo.path.parent),
             "GIT_HTTP_EXPORT_ALL": "1",
-            "PATH_INFO": re.sub(r"^(/[^/]+/[^/]+?)(?:\.git)?/+", r"\1.git/", url.path),
+            "PATH_INFO": f"/{repo.path.name}/{rest}",
             "QUERY_STRING": url.query,
             "REQUEST_METHOD": self.command,
             "CONTENT_TYPE": self.headers.get("Content-Type", ""),

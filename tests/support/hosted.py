@@ -44,6 +44,8 @@ class Pull:
     created: str = field(default_factory=now)
     # Left as None, a merged PR was merged when it was last updated.
     merged_at: str | None = None
+    # The commit whose message closed it.
+    closed_by: str | None = None
 
 
 class Hosted:
@@ -66,13 +68,16 @@ class Hosted:
         self.merge_methods = {"merge", "squash", "rebase"}
         self.actions_may_create_pulls = True
         self.may_read_checks = True
+        # A private repository is seen only by those in `permissions`.
         self.is_private = False
+        # It refuses every token, and lets anyone read it without one.
+        self.has_ip_allow_list = False
         # The repository that this one is a fork of.
         self.parent = None
         # By file name, such as {"reactor.yml": "disabled_fork"}.
         self.workflow_states = {}
         self.milestones = {}
-        self.permissions = {"maintainer": "write", "bot": "write"}
+        self.permissions = dict.fromkeys(("maintainer", "bot", "app[bot]", "github-actions[bot]"), "write")
         self.path.mkdir(parents=True)
         self.git("init", "-q", "--bare", "--template=", "--initial-branch=main")
         with (self.path / "config").open("a") as config:
@@ -81,6 +86,9 @@ class Hosted:
 
     def git(self, *arguments, **options):
         return git(self.path, *arguments, **options)
+
+    def is_visible_to(self, login):
+        return not self.is_private or login in self.permissions
 
     def tip(self, branch="main"):
         loose = self.path / "refs/heads" / branch
@@ -167,7 +175,7 @@ class Hosted:
             merged = head
         elif method == "merge":
             subject = f"Merge pull request #{pull.number} from {pull.head}"
-            merged = self.git("commit-tree", "-p", base, "-p", head, "-m", subject, tree)
+            merged = self.git("commit-tree", "-p", base, "-p", head, "-m", subject, "-m", pull.title, tree)
         else:
             messages = self.git("log", "--reverse", "--format=* %B", f"{base}..{head}")
             text = {"messages": messages, "body": pull.body, "nothing": ""}[keep]
