@@ -1,13 +1,16 @@
-"""Draws the README's pictures from real runs on made-up repositories: python -m docs.pictures.draw"""
+"""Draws the README's pictures from real runs on made-up repositories: python -m docs.pictures.draw [run] [status]"""
 
 import io
 import itertools
 import os
 import pty
 import random
+import re
 import shutil
 import subprocess
+import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,10 +18,10 @@ from playwright.sync_api import sync_playwright
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 from rich.text import Text
-from tests.test_page import OFFLINE
 
 from benchmarks.scratch import REACTOR
 from reactor.onboarding.sample import make_sample
+from tests.e2e.test_page import OFFLINE
 from tests.support import hosted
 from tests.support.world import World, lines
 
@@ -26,6 +29,11 @@ HERE = Path(__file__).parent
 COMMANDS = ("backport --pr 101", "backport --pr 104 --dry-run", "cherrypick --num-commits 5")
 PARTS = ("layout", "pipeliner", "frontend", "allocator", "membar", "coalesce", "autotuner")
 VERBS = ("Fix a crash in", "Simplify", "Speed up", "Document", "Check the bounds in", "Add a test for")
+DIVERGED = PARTS[:3]
+UPSTREAM_PRS = 329
+PACE = 9 * 3600
+# Upstream's PRs that mend an earlier one.
+FOLLOW_UPS = {303: 212, 321: 240}
 
 
 def in_a_terminal(command: str, folder: Path) -> str:
@@ -51,34 +59,56 @@ def run_page(folder: Path) -> Path:
     return folder / "run.html"
 
 
-def status_page(folder: Path) -> Path:
-    """A fork that catches up in fits and starts, and has changed some files itself."""
+def fork_that_is_behind(folder: Path) -> World:
+    """It catches up in fits and starts, has changed some files itself, and lacks two fixes."""
     chance = random.Random(1)
-    hosted.clock = itertools.count(1_750_000_000, 9 * 3600)
-    world = World(folder / "world", {f"lib/{part}.cpp": lines(400) for part in PARTS})
-    texts, waiting = {part: lines(400) for part in PARTS}, []
-    for step in range(1, 330):
-        part = chance.choice(PARTS)
-        texts[part] = texts[part].replace(f"line {step}\n", f"change {step}\n")
-        files = {f"lib/{part}.cpp": texts[part]}
-        waiting.append((files, world.upstream.land(files, f"{chance.choice(VERBS)} the {part}").merge_commit))
-        if step > 60 and step % 22 == 0:
-            count = chance.randint(12, 32)
+    hosted.clock = itertools.count(int(time.time()) - (UPSTREAM_PRS + 20) * PACE, PACE)
+    texts = {f"lib/{part}.cpp": lines(400) for part in PARTS}
+    world = World(folder, texts)
+    waiting = []
+    parts = {}
+    for number in range(1, UPSTREAM_PRS + 1):
+        part, verb, body = chance.choice(PARTS), chance.choice(VERBS), ""
+        if mended := FOLLOW_UPS.get(number):
+            part, verb, body = parts[mended], "Fix a regression in", f"Follow-up to #{mended}."
+        parts[number] = part
+        path = f"lib/{part}.cpp"
+        # Lately, upstream's work on these parts has been on neighbouring lines, so each commit needs the one before.
+        if number > UPSTREAM_PRS - 45 and part in DIVERGED:
+            texts[path] = re.sub(r"(line|rework) \d+\n$", f"rework {number}\n", texts[path])
+        else:
+            texts[path] = texts[path].replace(f"line {number}\n", f"change {number}\n")
+        pull = world.upstream.land({path: texts[path]}, f"{verb} the {part}", body)
+        waiting.append(({path: texts[path]}, pull.merge_commit))
+        if 60 < number < UPSTREAM_PRS - 25 and number % 22 == 0:
+            count = chance.randint(14, 32)
             taken, waiting = waiting[:count], waiting[count:]
             revisions = "\n".join(f"Reactor Cherry-pick Revision: {sha}" for _, sha in taken)
-            world.fork.commit(
-                {path: text for files, _ in taken for path, text in files.items()}, f"Bundle\n\n{revisions}"
-            )
-    world.fork.commit({f"lib/{part}.cpp": "The fork's own.\n" for part in PARTS[:3]})
-    world.fork.commit({}, f"Wait\n\nReactor Defer Revision: {waiting[0][1]}")
-    subprocess.run([REACTOR, "status", "--html", folder / "status.html"], cwd=world.clone, env=world.environment)
+            files = {path: text for files, _ in taken for path, text in files.items()}
+            world.fork.commit(files, f"Bundle\n\n{revisions}")
+    paths = [f"lib/{part}.cpp" for part in DIVERGED]
+    tuned = {path: world.fork.read("main", path).replace("line 400\n", "the fork's own\n") for path in paths}
+    world.fork.commit(tuned, "Tune three passes for the fork's hardware")
+    return world
+
+
+def status_page(folder: Path) -> Path:
+    world = fork_that_is_behind(folder / "world")
+    # What this prints is the output in docs/status.md.
+    for options in ([], ["--blockers"], ["--follow-ups"], ["--html", folder / "status.html"]):
+        subprocess.run([REACTOR, "status", *options], cwd=world.clone, env=world.environment, check=True)
     return folder / "status.html"
+
+
+PICTURES = {"run": (run_page, 900, 520), "status": (status_page, 1280, 1120)}
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        for source, width, height in ((run_page(Path(folder)), 900, 520), (status_page(Path(folder)), 1200, 760)):
+        for name in sys.argv[1:] or PICTURES:
+            make_page, width, height = PICTURES[name]
+            source = make_page(Path(folder))
             page = browser.new_page(viewport={"width": width, "height": height})
             page.goto(source.as_uri())
             page.screenshot(path=HERE / f"{source.stem}.png")

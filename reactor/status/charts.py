@@ -36,7 +36,7 @@ def _chart(title: str, values: Sequence[float], dates: tuple[str, ...]) -> Chart
     top = max(1, *values)
     step = _SIZE / (len(values) - 1)
     points = (f"{index * step:.1f},{_SIZE * (1 - value / top):.1f}" for index, value in enumerate(values))
-    return Chart(title=title, points=" ".join(points), top=round(top), dates=dates)
+    return Chart(title=title, points=" ".join(points), top=int(top), dates=dates)
 
 
 def trend_in_words(moments: Sequence[Moment]) -> str:

@@ -135,11 +135,13 @@ class _TargetView:
                 "first": self._link(blocker.first_blocked) if blocker.is_passed_over else None,
             }
             items.append(item)
-        pending = [entry for entry in map(ledger.entry, self._status.trial.tried) if entry.state == "pending"]
+        due = [entry for entry in map(ledger.entry, self._status.trial.tried) if entry.state != "open"]
+        # A catch-up would take more than a narrowed page lists.
+        offers_catch_up = bool(due) and not self._status.query.is_narrowed
         return {
             "largest_first": items,
             "held": len({commit.sha for blocker in blockers for commit in blocker.blocks}),
-            "command": self._advice.catch_up(len(pending)) if blockers and pending else None,
+            "command": self._advice.catch_up(len(due)) if offers_catch_up else None,
         }
 
     def _follow_ups(self) -> dict[str, Any]:

@@ -7,14 +7,16 @@ from msgspec import Struct
 
 from reactor.errors import UsageError
 from reactor.git.history import changed_paths
+from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry, Evidence
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import Overview, full_ledger, overview
-from reactor.model import Change, Commit, State
+from reactor.model import Change, Commit, Progress, State
 from reactor.remotes.landing import find_changes
 from reactor.render.commands import source_flags
 from reactor.render.text import plural
 from reactor.settings.patterns import matcher
+from reactor.settings.schema import Settings
 from reactor.status.advice import Advice
 from reactor.status.blockers import Blocker, Trial, blockers_in, broke_the_gate, try_catch_up
 from reactor.status.forecast import Forecast, forecast
@@ -82,24 +84,25 @@ class Status(Struct, frozen=True, kw_only=True):
 def status_of(workspace: Workspace, targets: Sequence[str], query: Query) -> list[Status]:
     if unknown := [state for state in query.states if state not in get_args(State)]:
         raise UsageError("bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(get_args(State))}.")
-    return [_status(workspace, ledger, query) for ledger in full_ledger(workspace.fork, workspace.source(), targets)]
-
-
-def _status(workspace: Workspace, ledger: Ledger, query: Query) -> Status:
-    rows = _rows(workspace, ledger, query)
-    trial = Trial(tried=(), left_out={})
-    blockers = []
-    if query.blockers and any(row.entry.state != "landed" for row in rows):
-        workspace.progress(f"Trying a catch-up of {ledger.target}")
-        trial = try_catch_up(ledger, use_rules=workspace.settings.resolver.builtin)
-        listed = {row.entry.commit.sha for row in rows}
-        for blocker in blockers_in(ledger, trial, workspace.settings.paths.barrier):
-            if any(commit.sha in listed for commit in (blocker.commit, *blocker.blocks)):
-                blockers.append(blocker)
     options = workspace.place
     flags = source_flags(
         upstream=options.upstream, upstream_branch=options.upstream_branch, config=options.config, remote=options.remote
     )
+    ledgers = full_ledger(workspace.fork, workspace.source(), targets)
+    return [_status(ledger, workspace.settings, query, flags=flags, progress=workspace.progress) for ledger in ledgers]
+
+
+def _status(ledger: Ledger, settings: Settings, query: Query, *, flags: Sequence[str], progress: Progress) -> Status:
+    rows = _rows(ledger, query, progress)
+    trial = Trial(tried=(), left_out={})
+    blockers = []
+    if query.blockers and any(row.entry.state != "landed" for row in rows):
+        progress(f"Trying a catch-up of {ledger.target}")
+        trial = try_catch_up(ledger, use_rules=settings.resolver.builtin)
+        listed = {row.entry.commit.sha for row in rows}
+        for blocker in blockers_in(ledger, trial, settings.paths.barrier):
+            if any(commit.sha in listed for commit in (blocker.commit, *blocker.blocks)):
+                blockers.append(blocker)
     return Status(
         query=query,
         ledger=ledger,
@@ -111,10 +114,10 @@ def _status(workspace: Workspace, ledger: Ledger, query: Query) -> Status:
     )
 
 
-def _rows(workspace: Workspace, ledger: Ledger, query: Query) -> list[Row]:
+def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
     numbers: dict[str, int | None] = {}
     if query.prs or query.commits:
-        named = _named(workspace, ledger, query)
+        named = _named(ledger, query)
         numbers = {commit.sha: change.pr for change in named for commit in change.commits}
         commits = [commit for change in named for commit in change.commits]
         if not numbers.keys() <= {commit.sha for commit in ledger.gap}:
@@ -124,7 +127,7 @@ def _rows(workspace: Workspace, ledger: Ledger, query: Query) -> list[Row]:
         entries = ledger.lacking_follow_ups if query.follow_ups else ledger.entries
     entries = [entry for entry in entries if _fits(ledger, entry, query)]
     if query.paths:
-        entries = touching(workspace, entries, query.paths)
+        entries = entries_touching(ledger.source.repo, entries, query.paths)
     forecasts = {}
     if query.forecast:
         waiting = [
@@ -133,7 +136,7 @@ def _rows(workspace: Workspace, ledger: Ledger, query: Query) -> list[Row]:
             if entry.state in ("pending", "left-out") or (numbers and entry.state != "landed")
         ]
         if waiting:
-            workspace.progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")
+            progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")
         forecasts = forecast(ledger.source.picker(ledger.tip), ledger.tree, waiting)
     return [
         Row(
@@ -157,7 +160,11 @@ def _fits(ledger: Ledger, entry: Entry, query: Query) -> bool:
 
 
 def touching(workspace: Workspace, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
-    paths = changed_paths(workspace.repo, [entry.commit for entry in entries])
+    return entries_touching(workspace.repo, entries, patterns)
+
+
+def entries_touching(repo: Repo, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
+    paths = changed_paths(repo, [entry.commit for entry in entries])
     return [entry for entry in entries if any(map(matcher(tuple(patterns)), paths[entry.commit.sha]))]
 
 
@@ -166,11 +173,12 @@ def _is_by(entry: Entry, authors: Sequence[str]) -> bool:
     return any(author.casefold() in who for author in authors)
 
 
-def _named(workspace: Workspace, ledger: Ledger, query: Query) -> list[Change]:
+def _named(ledger: Ledger, query: Query) -> list[Change]:
+    source = ledger.source
     in_gap = [Change.of(commit) for commit in ledger.gap if commit.pr in query.prs]
     others = [number for number in query.prs if all(change.pr != number for change in in_gap)]
-    by_hash = [Change.of(workspace.upstream.commit(sha)) for sha in query.commits]
-    return [*in_gap, *find_changes(workspace.repo, workspace.upstream, others, need_labels=False), *by_hash]
+    by_hash = [Change.of(source.upstream.commit(sha)) for sha in query.commits]
+    return [*in_gap, *find_changes(source.repo, source.upstream, others, need_labels=False), *by_hash]
 
 
 def status_json(status: Status) -> dict[str, Any]:
