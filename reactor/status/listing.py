@@ -73,7 +73,7 @@ def _summary(status: Status) -> Iterator[Line]:
 
 def _blockers(status: Status, *, whole: bool) -> Iterator[Line]:
     if not status.blockers:
-        yield Line("  No commit holds up another.")
+        yield Line("  No blocker fits these filters." if status.query.is_narrowed else "  No commit holds up another.")
         return
     held = {commit.sha for blocker in status.blockers for commit in blocker.blocks}
     yield Line(f"  {plural(len(held), 'pick')} held up by {plural(len(status.blockers), 'commit')}:", "bold")
@@ -93,7 +93,7 @@ def _rows(status: Status, *, whole: bool) -> Iterator[Line]:
     if shown or status.query.is_narrowed:
         yield Line()
     if not shown and status.query.is_narrowed:
-        yield Line("  No follow-up is missing." if status.query.follow_ups else "  No commit fits these filters.")
+        yield Line("  No commit fits these filters." if status.query.has_filters else "  No follow-up is missing.")
     for row in shown:
         commit = row.entry.commit
         yield Line(f"  {commit.sha[:10]} {row.entry.state:<10}{_subject(commit)}{_remarks(row)}", _style(row))

@@ -24,6 +24,8 @@ from reactor.status.trend import lag_over_time
 _HOT_FILES = 8
 # Each cause takes a blame, so a fork that is years behind gets those of its blockers and its next picks.
 _MOST_CAUSES = 1000
+# In a chain each commit holds up all the later ones, and naming them all would make the page quadratic.
+_MOST_LINKS = 100
 
 
 def status_page(templates: Templates, statuses: Sequence[Status], progress: Progress) -> str:
@@ -74,6 +76,7 @@ class _TargetView:
         self._ledger = ledger = status.ledger
         self._advice = status.advice
         self._listed = {row.entry.commit.sha for row in status.rows}
+        self._position = {commit.sha: index for index, commit in enumerate(ledger.gap)}
         self._tried = {commit.sha for commit in status.trial.tried}
         self._held_up = status.trial.held_up()
         for blocker in status.blockers:
@@ -174,6 +177,7 @@ class _TargetView:
         left_out = self._status.trial.left_out.get(commit.sha)
         if left_out:
             needed.update(left_out.needs)
+        held_up = self._held_up.get(commit.sha, set())
         blocker = next((each for each in self._status.blockers if each.commit.sha == commit.sha), None)
         return {
             **self._link(commit),
@@ -191,7 +195,8 @@ class _TargetView:
             "applies_in_order": bool(conflicts) and commit.sha in self._tried and left_out is None,
             "conflicts": conflicts,
             "needs": self._links_in_order(needed),
-            "holds_up": self._links_in_order(self._held_up.get(commit.sha, set())),
+            "holds_up": len(held_up),
+            "first_held_up": self._links_in_order(held_up),
             "reverted_by": self._link(row.reverted_by) if row.reverted_by else None,
             "follow_ups": [self._link(fix) for fix in row.follow_ups if fix != row.reverted_by],
             "lacks_follow_up": bool(row.missing_follow_ups),
@@ -202,7 +207,8 @@ class _TargetView:
         }
 
     def _links_in_order(self, shas: set[str]) -> list[dict[str, Any]]:
-        return [self._link(commit) for commit in self._ledger.gap if commit.sha in shas] if shas else []
+        positions = sorted(self._position[sha] for sha in shas if sha in self._position)
+        return [self._link(self._ledger.gap[position]) for position in positions[:_MOST_LINKS]]
 
     def _conflict(self, commit: Commit, conflict: Conflict) -> dict[str, Any]:
         cause = self._causes.get((commit.sha, conflict.path))

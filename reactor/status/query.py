@@ -35,8 +35,12 @@ class Query(Struct, frozen=True):
     blockers: bool = False
 
     @property
+    def has_filters(self) -> bool:
+        return bool(self.prs or self.commits or self.states or self.paths or self.authors)
+
+    @property
     def is_narrowed(self) -> bool:
-        return bool(self.prs or self.commits or self.states or self.paths or self.authors or self.follow_ups)
+        return self.has_filters or self.follow_ups
 
 
 class Row(Struct, frozen=True, kw_only=True):
@@ -121,7 +125,9 @@ def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
         numbers = {commit.sha: change.pr for change in named for commit in change.commits}
         commits = [commit for change in named for commit in change.commits]
         if not numbers.keys() <= {commit.sha for commit in ledger.gap}:
-            ledger = Ledger(ledger.fork, ledger.source, ledger.target, commits).with_pulls(ledger.pulls)
+            # The whole gap too, since the follow-ups of an older commit lie there.
+            about = list(dict.fromkeys([*commits, *ledger.gap]))
+            ledger = Ledger(ledger.fork, ledger.source, ledger.target, about).with_pulls(ledger.pulls)
         entries = [ledger.entry(commit) for commit in commits]
     else:
         entries = ledger.lacking_follow_ups if query.follow_ups else ledger.entries

@@ -4,7 +4,7 @@ import re
 import shlex
 
 from reactor.ledger.overview import full_ledger
-from reactor.status.blockers import held_up_by
+from reactor.status.blockers import held_up_by, try_catch_up
 from reactor.workspace import Workspace, WorkspaceOptions
 from tests.support.world import lines
 
@@ -106,6 +106,32 @@ def test_after_a_catch_up_that_left_commits_out_no_headline_says_that_all_is_wel
     for text in (terminal, world.replies()[-1], (world.folder / "page.html").read_text()):
         assert "3 commits wait" in text and f"{status['oldest_waiting_days']} days old" in text
         assert not re.search(r"\b0 days behind|up to date", text)
+
+
+def test_a_comment_says_what_upstream_did_with_a_pick_since(world):
+    (regretted,) = world.new_files(1)
+    world.backport(regretted)
+    world.merge_ready()
+    revert = world.revert(world.upstream, regretted.merge_commit)
+
+    world.say("/reactor status\n/reactor status 1")
+
+    assert "fixed or reverted upstream since: `#1`." in world.replies()[-1]
+    assert f"| `{revert[:12]}` reverts it (missing) |" in world.replies()[-1]
+
+
+def test_a_pick_that_needs_a_file_which_the_clone_lacks_does_not_end_the_scan(world):
+    world.fork.commit({"b.txt": lines(l1="the other file", l20="the fork's")})
+    world.upstream.land({"b.txt": lines(l1="lost")})
+    chain(world)
+    ledger = without_forge(world)
+    blob = world.git("rev-parse", f"{ledger.gap[0].sha}:b.txt")
+    (world.clone / ".git/objects" / blob[:2] / blob[2:]).unlink()
+
+    trial = try_catch_up(ledger, use_rules=True)
+
+    assert [commit.pr for commit in ledger.gap if commit.sha in trial.left_out] == [1, 2, 3, 4]
+    assert trial.left_out[ledger.gap[0].sha].conflicts == ()
 
 
 def test_follow_ups_keeps_what_has_landed_and_lacks_a_fix(world):
