@@ -2,11 +2,11 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from reactor.git.diffs import Hunk
 from reactor.git.diffs import Lines as Lines
-from reactor.git.repo import Repo
+from reactor.git.repo import EMPTY_TREE, Repo
 from reactor.git.runner import decode
 from reactor.model import Blob, Commit
 
@@ -52,6 +52,13 @@ def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
 def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[Hunk]:
     """Each hunk as the lines of the old file and of the new: from 0, the end excluded."""
     return repo.differ.hunks(old, new)
+
+
+def renames(repo: Repo, removed: Mapping[str, Blob | None], added: Mapping[str, Blob | None]) -> dict[str, str]:
+    """For each added file that git takes for a removed one, the path that it had."""
+    trees = (repo.edit_tree(EMPTY_TREE, files) for files in (removed, added))
+    fields = repo.git("diff-tree", "-r", "-z", "-M", "-l7000", "--name-status", "--diff-filter=R", *trees).split("\0")
+    return dict(zip(fields[2::3], fields[1::3], strict=True))
 
 
 def last_writers(

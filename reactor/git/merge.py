@@ -12,6 +12,9 @@ from reactor.model import Blob, Conflict, Merge
 _CUSTOM_DRIVER = re.compile(rb"(?<=\s)merge=(?!(?:text|binary|union)\b)\S+")
 _LABELLED_MARKER = re.compile(rb"^(<{7,}|\|{7,}|>{7,}) [0-9a-f]{40}", re.MULTILINE)
 _OPENING_MARKER = re.compile(rb"^<{7,} (?:target|[0-9a-f]{40})", re.MULTILINE)
+_CONFLICT = re.compile(
+    rb"^(<{7,}) [0-9a-f]{40}[^\n]*\n.*?^={7,}\r?\n(.*?)^>{7,} [0-9a-f]{40}[^\n]*\n", re.MULTILINE | re.DOTALL
+)
 _SIDES = {b"<": b"target", b"|": b"base", b">": b"upstream"}
 BOTH_CHANGED = "both sides changed it"
 BOTH_ADDED = "both sides added it"
@@ -100,6 +103,18 @@ def with_conflict_style(repo: Repo, merge: Merge, style: str) -> Merge:
         for path, blob in repo.files(redone.tree).items()
     }
     return Merge(repo.edit_tree(merge.tree, edits), merge.conflicts)
+
+
+def with_upstreams_hunks(repo: Repo, merge: Merge) -> Merge:
+    """Settles every conflict for upstream's side, as `-X theirs` does in a newer `git merge-tree`."""
+    edits: dict[str, Blob | None] = {}
+    for conflict in merge.conflicts:
+        blob = repo.file(merge.tree, conflict.path)
+        marked = repo.content(blob) if blob and blob.is_regular else b""
+        settled, count = _CONFLICT.subn(rb"\2", marked)
+        if blob or conflict.theirs:
+            edits[conflict.path] = Blob(blob.mode, repo.write_blob(settled)) if blob and count else conflict.theirs
+    return Merge(repo.edit_tree(merge.tree, edits))
 
 
 def _name_sides(marked: bytes) -> bytes:

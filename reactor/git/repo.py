@@ -62,12 +62,20 @@ class Repo(ObjectStore):
         self.work_tree = Path(answers[3]) if len(answers) > 3 else None
         self.state_dir = self.git_dir / "reactor"
         super().__init__(Git(self.work_tree or self.git_dir))
-        self.differ = Differ(self)
 
     @cached_property
     def config(self) -> dict[str, str]:
         entries = (entry.partition("\n") for entry in self.git("config", "-z", "--list").split("\0"))
         return {key: value if has_value else "true" for key, has_value, value in entries}
+
+    @cached_property
+    def differ(self) -> Differ:
+        return Differ(self.git, "histogram")  # The algorithm of git's merges.
+
+    @property
+    def is_partial(self) -> bool:
+        promisors = (key for key in self.config if key.startswith("remote.") and key.endswith(".promisor"))
+        return "extensions.partialclone" in self.config or any(map(self.is_on, promisors))
 
     def is_on(self, key: str) -> bool:
         return self.config.get(key, "").lower() in ("true", "yes", "on", "1")

@@ -158,9 +158,10 @@ class Git:
 class BatchGit:
     """One long-lived git that answers request after request. It starts at the first, and again after a failure."""
 
-    def __init__(self, git: Git, *arguments: str) -> None:
+    def __init__(self, git: Git, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
         self._git = git
         self._arguments = arguments
+        self._environment = environment
         self._running: RunningGit | None = None
         self._errors: IO[bytes]
         self._lock = threading.Lock()
@@ -185,7 +186,7 @@ class BatchGit:
     def _start(self) -> RunningGit:
         # A file, because git would block on a pipe that nobody reads.
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-        running = self._git.start(*self._arguments, stderr=self._errors)
+        running = self._git.start(*self._arguments, environment=self._environment, stderr=self._errors)
         weakref.finalize(running, self._errors.close)
         return running
 

@@ -1,11 +1,14 @@
-"""Which commits wrote the lines that a conflict is about."""
+"""Which commits wrote the lines that a conflict, or a pick that changes nothing, is about."""
 
+from bisect import bisect_left
 from collections.abc import Sequence, Set
 
-from reactor.git.history import Lines, changed_lines, last_writers
-from reactor.memo import remembered
+from reactor.git.diffs import Hunk, Lines
+from reactor.git.history import changed_lines, last_writers
 from reactor.model import Commit, Conflict, FileChange
+from reactor.pick.pairing import FilePatch, edit_of, pair_files
 from reactor.pick.picker import Picker
+from reactor.pick.placement import Edit, matching_hunks
 
 
 def upstream_changes(picker: Picker, commit: Commit, conflicts: Sequence[Conflict]) -> list[FileChange]:
@@ -17,24 +20,81 @@ def upstream_changes(picker: Picker, commit: Commit, conflicts: Sequence[Conflic
     return behind or list(changes)
 
 
-@remembered
 def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...]) -> Set[str]:
     """Upstream's commits, since the fork left it, that last wrote the lines around the conflicts."""
     repo = picker.repo
     if not commit.parents:
         return set()
-    earlier = picker.before(commit)
+    history, parent = picker.history(commit), commit.parents[0]
+    by_base = {conflict.base: conflict for conflict in reversed(conflicts)}
     writers: set[str] = set()
     for change in upstream_changes(picker, commit, conflicts):
-        conflict = next((each for each in conflicts if each.base == change.old), None)
+        conflict = by_base.get(change.old)
         if change.old and conflict and (clashes := _clashes(picker, conflict)):
             length = len(repo.content(change.old).removesuffix(b"\n").split(b"\n"))
             spans = [(max(0, first - 1), min(length, end + 1)) for (first, end), _ in clashes]
-            writers |= last_writers(repo, earlier, change.path, spans)
+            writers |= history.last_writers(parent, change.path, spans)
         else:
-            added_only = ("--diff-filter=A",) if conflict and conflict.ours is None else ()
-            writers.update(c.sha for c in repo.log("-1", "--first-parent", *added_only, *earlier, paths=[change.path]))
+            versions = history.versions(parent, change.path)
+            if conflict and conflict.ours is None:
+                versions = [version for version in versions if version.old is None]
+            writers.update(version.sha for version in versions[:1])
     return writers
+
+
+def undoes(picker: Picker, commit: Commit, before: str, after: str) -> set[str]:
+    """Upstream's earlier commits whose work this one mends, in the parts of it that change nothing in the target.
+
+    A target that lacks such a commit will need this one again once it takes that one.
+    """
+    if not commit.parents:
+        return set()
+    repo = picker.repo
+    upstream_paths = {picker.fork_path(change.path): change.path for change in repo.changes_of(commit)}
+    mended: set[str] = set()
+    for pairing in pair_files(picker, commit, before, after):
+        upstream, picked = pairing.upstream, pairing.picked
+        if upstream is None or (picked and upstream.old == picked.old and upstream.old_path == picked.old_path):
+            continue
+        path = upstream_paths[upstream.old_path]
+        theirs, ours = edit_of(repo, upstream), edit_of(repo, picked) if picked else Edit(b"", b"", [])
+        if theirs and ours and upstream.old and upstream.new:
+            idle = [hunk for hunk, match in matching_hunks(theirs, ours) if match is None]
+            if idle and (picked is None or theirs.net_lines != ours.net_lines):
+                mended |= _writers_of_hunks(picker, commit, path, theirs, idle)
+        if picked is None or (_changes_mode(upstream) and not _changes_mode(picked)):
+            mended |= _writers_of_file(picker, commit, path, upstream, has_lines=theirs is not None)
+    return mended
+
+
+def _changes_mode(patch: FilePatch) -> bool:
+    return bool(patch.old and patch.new and patch.old.mode != patch.new.mode)
+
+
+def _writers_of_hunks(picker: Picker, commit: Commit, path: str, edit: Edit, hunks: Sequence[Hunk]) -> set[str]:
+    history, parent = picker.history(commit), commit.parents[0]
+    writers = history.last_writers(parent, path, [old for old, _ in hunks])
+    # Blame cannot see a deletion, so look for the commits that removed the lines which this one puts back.
+    restored = {line for old, new in hunks if old[0] == old[1] for line in edit.new.code(new) or edit.new.block(new)}
+    for version in history.versions(parent, path) if restored else ():
+        earlier = edit_of(picker.repo, FilePatch(path, path, version.old, version.new))
+        if earlier and (removed := restored.intersection(earlier.net_lines[1])):
+            writers.add(version.sha)
+            if not (restored := restored - removed):
+                break
+    return writers
+
+
+def _writers_of_file(picker: Picker, commit: Commit, path: str, patch: FilePatch, *, has_lines: bool) -> set[str]:
+    """For a change that is not about lines: the commit that made the file exist, vanish, or have its mode or bytes."""
+    versions = picker.history(commit).versions(commit.parents[0], path)
+    if patch.new is None or patch.old_path != patch.path:
+        versions = [version for version in versions if version.old is None]
+    elif _changes_mode(patch):
+        versions = [each for each in versions if each.old and each.new and each.old.mode != each.new.mode]
+    elif patch.old and has_lines:
+        return set()
+    return {version.sha for version in versions[:1]}
 
 
 def fork_writers(picker: Picker, conflict: Conflict, own: Sequence[str]) -> set[str]:
@@ -58,8 +118,10 @@ def _clashes(picker: Picker, conflict: Conflict) -> list[tuple[Lines, Lines]]:
         return []
     base, ours, theirs = conflict.three_files
     picked = [old for old, _ in changed_lines(picker.repo, base, theirs)]
-    return [
-        (old, new)
-        for old, new in changed_lines(picker.repo, base, ours)
-        if any(old[0] <= end and first <= old[1] for first, end in picked)
-    ]
+    ends = [end for _, end in picked]
+    clashes = []
+    for old, new in changed_lines(picker.repo, base, ours):
+        nearest = bisect_left(ends, old[0])
+        if nearest < len(picked) and picked[nearest][0] <= old[1]:
+            clashes.append((old, new))
+    return clashes

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 
+from reactor.git.file_history import FileHistory
 from reactor.git.merge import Merger
 from reactor.git.repo import EMPTY_TREE, Repo
-from reactor.memo import remembered
-from reactor.model import Commit, FileChange, Merge
+from reactor.model import Blob, Commit, FileChange, Merge
+from reactor.pick.code import Language
+from reactor.pick.name_search import NameSearch
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Paths
 
@@ -22,11 +24,16 @@ class Picker:
         self._longest_first = sorted(paths.map.items(), key=lambda pair: -len(pair[0]))
         self._base = base
         self._fork_point: str | None = None
+        self._history: FileHistory | None = None
+        self._name_searches = {language: NameSearch(repo, language) for language in Language}
+        self._merges: dict[tuple[str, str], Merge] = {}
+        self._sides: dict[str, tuple[str, str]] = {}
 
-    @remembered
     def apply(self, tree: str, commit: Commit) -> Merge:
-        before, after = self._as_the_fork_sees(commit)
-        return self._merger.merge(before, tree, after)
+        if (tree, commit.sha) not in self._merges:
+            before, after = self.as_the_fork_sees(commit)
+            self._merges[tree, commit.sha] = self._merger.merge(before, tree, after)
+        return self._merges[tree, commit.sha]
 
     def apply_all(self, tree: str, commits: Iterable[Commit]) -> tuple[Merge, Commit | None]:
         """In turn, up to the first conflict. Gives the last merge, and the commit that conflicts, if one does."""
@@ -53,7 +60,7 @@ class Picker:
 
     def revert(self, tree: str, commit: Commit) -> Merge:
         """Takes a commit's change out of a tree, under the same path rules as `apply`."""
-        before, after = self._as_the_fork_sees(commit)
+        before, after = self.as_the_fork_sees(commit)
         return self.merge_trees(self.repo.tree_of(after), tree, self.repo.tree_of(before))
 
     def before(self, commit: Commit) -> list[str]:
@@ -61,6 +68,14 @@ class Picker:
         # With the target itself as the bound, git would walk the fork's whole history for each question.
         self._fork_point = self._fork_point or self.repo.merge_base(self._base, commit.sha) or self._base
         return [*commit.parents[:1], f"^{self._fork_point}"]
+
+    def history(self, commit: Commit) -> FileHistory:
+        """What upstream did to each file, over the commits that `before` selects."""
+        self._history = self._history or FileHistory(self.repo, self.before(commit)[-1].removeprefix("^"))
+        return self._history
+
+    def name_search(self, language: Language) -> NameSearch:
+        return self._name_searches[language]
 
     def fork_path(self, path: str) -> str:
         for upstream, fork in self._longest_first:
@@ -82,13 +97,17 @@ class Picker:
         dropped = self.dropped(commit)
         return bool(dropped) and len(dropped) == len(self.repo.changes_of(commit))
 
-    @remembered
-    def _as_the_fork_sees(self, commit: Commit) -> tuple[str, str]:
+    def as_the_fork_sees(self, commit: Commit) -> tuple[str, str]:
         """A parent and a child that differ by what is to be taken."""
-        dropped = self.dropped(commit)
+        if commit.sha not in self._sides:
+            self._sides[commit.sha] = self._rewritten(commit)
+        return self._sides[commit.sha]
+
+    def _rewritten(self, commit: Commit) -> tuple[str, str]:
+        dropped = set(self.dropped(commit))
         if commit.parents and not dropped and not self._longest_first:
             return commit.parents[0], commit.sha
-        before = self._moved(f"{commit.parents[0]}^{{tree}}" if commit.parents else EMPTY_TREE)
+        before = self._moved(self.repo.tree_of(commit.parents[0]) if commit.parents else EMPTY_TREE)
         taken = (change for change in self.repo.changes_of(commit) if change not in dropped)
         after = self.repo.edit_tree(before, {self.fork_path(change.path): change.new for change in taken})
         parent = self.repo.scratch_commit(before)
@@ -96,6 +115,7 @@ class Picker:
 
     def _moved(self, tree: str) -> str:
         if not self._longest_first:
-            return self.repo.git("rev-parse", tree)
-        files = {self.fork_path(path): blob for path, blob in self.repo.files(tree).items()}
-        return self.repo.edit_tree(EMPTY_TREE, files)
+            return tree
+        files = self.repo.files(tree, *self._paths.map)
+        removals: dict[str, Blob | None] = dict.fromkeys(files)
+        return self.repo.edit_tree(tree, removals | {self.fork_path(path): blob for path, blob in files.items()})

@@ -1,0 +1,144 @@
+"""What each commit on a line of first parents did to a file, and which of them last wrote given lines."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+
+from reactor.git.diffs import Differ, Hunk, Lines
+from reactor.git.history import last_writers
+from reactor.git.repo import NO_OBJECT, Repo
+from reactor.model import Blob
+
+# Listing every commit's files costs about as much as this many logs of one path.
+_SINGLE_LOGS = 2
+
+
+class Version(Struct, frozen=True):
+    """One commit's change to one file."""
+
+    sha: str
+    old: Blob | None
+    new: Blob | None
+
+
+class FileHistory:
+    """Covers the commits that `bound` does not reach. A few questions get a log each; more get one index."""
+
+    def __init__(self, repo: Repo, bound: str) -> None:
+        self._repo = repo
+        self._bound = bound
+        self._logged: dict[tuple[str, str], list[Version]] = {}
+        # The indexed line of commits, each with its position from the oldest.
+        self._positions: dict[str, int] = {}
+        self._rows: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        self._deleting: set[str] = set()
+
+    def versions(self, tip: str, path: str) -> list[Version]:
+        """The commits up to `tip` that change the path, newest first."""
+        if (tip, path) not in self._logged and len(self._logged) >= _SINGLE_LOGS:
+            self._extend_index(tip)
+        if tip in self._positions:
+            last = self._positions[tip]
+            rows = reversed(self._rows.get(path, ()))
+            return [_version(sha, about) for sha, about in rows if self._positions[sha] <= last]
+        if (tip, path) not in self._logged:
+            commits = self._log(tip, f"^{self._bound}", "--", path)
+            self._logged[tip, path] = [_version(sha, files[path]) for sha, _, files in commits if path in files]
+        return self._logged[tip, path]
+
+    def touching(self, tip: str, paths: Sequence[str]) -> list[str]:
+        """The commits up to `tip` that change any of the paths, newest first."""
+        if len(paths) == 1:
+            return [version.sha for version in self.versions(tip, paths[0])]
+        if len(self._logged) + len(paths) > _SINGLE_LOGS:
+            self._extend_index(tip)
+        if tip not in self._positions:
+            return self._repo.shas("--first-parent", tip, f"^{self._bound}", paths=paths)
+        last = self._positions[tip]
+        shas = {sha for path in paths for sha, _ in self._rows.get(path, ()) if self._positions[sha] <= last}
+        return sorted(shas, key=self._positions.__getitem__, reverse=True)
+
+    def last_writers(self, tip: str, path: str, spans: Iterable[Lines]) -> set[str]:
+        """As `git blame --first-parent`, but each diff is made once, however many questions pass through it."""
+        writers: set[str] = set()
+        lines = sorted({line for first, end in spans for line in range(first, end)})
+        for version in self.versions(tip, path) if lines else ():
+            old, new = version.old, version.new
+            if not (old and new and old.is_regular and new.is_regular):
+                return writers | self._writers_of_new_file(version, path, lines)
+            earlier = _earlier_lines(lines, self._differ.hunks(old, new))
+            if len(earlier) < len(lines):
+                writers.add(version.sha)
+            if not (lines := earlier):
+                break
+        return writers
+
+    def _writers_of_new_file(self, version: Version, path: str, lines: Sequence[int]) -> set[str]:
+        if version.old is None and version.sha in self._positions and version.sha not in self._deleting:
+            return {version.sha}
+        # It may have been renamed, which git follows.
+        return last_writers(self._repo, [version.sha, f"^{self._bound}"], path, _as_spans(lines))
+
+    @cached_property
+    def _differ(self) -> Differ:
+        return Differ(self._repo.git, "myers")  # The algorithm of `git blame`.
+
+    def _extend_index(self, tip: str) -> None:
+        if tip in self._positions or tip == self._bound:
+            return
+        newest = next(reversed(self._positions), None)
+        commits = self._log(tip, f"^{self._bound}", *([f"^{newest}"] if newest else []), "--")
+        if not commits or (newest and commits[-1][1] != newest):
+            return  # The tip is on a side branch, or behind the bound.
+        for sha, _, files in reversed(commits):
+            self._positions[sha] = len(self._positions)
+            for path, about in files.items():
+                self._rows[path].append((sha, about))
+                if about.endswith("D"):
+                    self._deleting.add(sha)
+
+    def _log(self, *selection: str) -> list[tuple[str, str, dict[str, str]]]:
+        """Each commit with its first parent, and git's raw row for each of its paths."""
+        layout = ("--raw", "-z", "--root", "--no-renames", "--no-abbrev", "--no-relative", "--format=%H %P")
+        output = self._repo.git("log", "--first-parent", "--diff-merges=first-parent", *layout, *selection)
+        commits: list[tuple[str, str, dict[str, str]]] = []
+        fields = iter(output.split("\0"))
+        for field in fields:
+            about = field.lstrip("\n")
+            if about.startswith(":"):
+                commits[-1][2][next(fields)] = about
+            elif about:
+                commits.append((about[:40], about[41:81], {}))
+        return commits
+
+
+def _version(sha: str, about: str) -> Version:
+    old_mode, new_mode, old, new, _ = about[1:].split()
+    return Version(
+        sha,
+        old=None if old == NO_OBJECT else Blob(old_mode, old),
+        new=None if new == NO_OBJECT else Blob(new_mode, new),
+    )
+
+
+def _earlier_lines(lines: Sequence[int], hunks: Sequence[Hunk]) -> list[int]:
+    """Where these lines of the new file stood in the old one, leaving out those that the hunks wrote."""
+    starts = [new[0] for _, new in hunks]
+    earlier = []
+    for line in lines:
+        above = bisect_right(starts, line) - 1
+        (_, old_end), (_, new_end) = hunks[above] if above >= 0 else ((0, 0), (0, 0))
+        if line >= new_end:
+            earlier.append(line - new_end + old_end)
+    return earlier
+
+
+def _as_spans(lines: Sequence[int]) -> list[Lines]:
+    spans: list[Lines] = []
+    for line in lines:
+        first = spans.pop()[0] if spans and spans[-1][1] == line else line
+        spans.append((first, line + 1))
+    return spans

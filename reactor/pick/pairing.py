@@ -1,0 +1,135 @@
+"""Matches each file of upstream's patch with the file of the target where git applied it."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from reactor import limits
+from reactor.git.history import renames
+from reactor.git.repo import Repo
+from reactor.model import Blob, Commit, FileChange
+from reactor.pick.picker import Picker
+from reactor.pick.placement import Edit
+
+# git's own threshold for a rename.
+SAME_FILE = 0.5
+_HEADER_LINES = 60
+_LICENCE = re.compile(rb"(?i)copyright|licen[cs]e|spdx-|warrant(y|ies)|rights reserved|permission is hereby")
+_COMMENT = re.compile(
+    rb'/\*.*?(?:\*/|\Z)|<!--.*?(?:-->|\Z)|""".*?(?:"""|\Z)|^[ \t]*+(?://|#(?![a-z])|--|;|%|\.\. )[^\n]*',
+    re.DOTALL | re.MULTILINE,
+)
+
+
+class FilePatch(Struct, frozen=True):
+    """A change to one file, which may rename it from `old_path`."""
+
+    old_path: str
+    path: str
+    old: Blob | None
+    new: Blob | None
+
+
+class Pairing(Struct, frozen=True):
+    """One side is None where the pick leaves out a file's change, or makes one that upstream did not."""
+
+    upstream: FilePatch | None
+    picked: FilePatch | None
+
+
+def text_of(repo: Repo, blob: Blob | None) -> bytes | None:
+    """None for what has no lines to compare: a link, a submodule, or a binary or huge file. No file has no text."""
+    if blob is None:
+        return b""
+    if not blob.is_regular or repo.size(blob) > limits.CONFLICTED_FILE_BYTES:
+        return None
+    data = repo.read(blob.oid)
+    return None if data is None or b"\0" in data else data
+
+
+def edit_of(repo: Repo, patch: FilePatch) -> Edit | None:
+    old, new = text_of(repo, patch.old), text_of(repo, patch.new)
+    if old is None or new is None:
+        return None
+    if patch.old and patch.new:
+        return Edit(old, new, repo.differ.hunks(patch.old, patch.new))
+    return Edit(old, new, [((0, old.count(b"\n") + bool(old)), (0, new.count(b"\n") + bool(new)))])
+
+
+def line_counts(text: bytes) -> Counter[bytes]:
+    """How often each line occurs, blank lines and indentation aside."""
+    return Counter(filter(None, map(bytes.strip, text.split(b"\n"))))
+
+
+def likeness(one: Counter[bytes], other: Counter[bytes]) -> float:
+    """The share of the larger file's bytes that the other has too."""
+
+    def size(lines: Counter[bytes]) -> int:
+        return sum(len(line) * count for line, count in lines.items())
+
+    return size(one & other) / max(size(one), size(other), 1)
+
+
+def code_likeness(repo: Repo, one: Blob | None, other: Blob | None) -> float:
+    """The likeness of two files without their licence headers and comments. Binary files are taken on git's word."""
+    texts = text_of(repo, one), text_of(repo, other)
+    if texts[0] is None or texts[1] is None:
+        return 1
+    return likeness(_code_lines(texts[0]), _code_lines(texts[1]))
+
+
+def _code_lines(text: bytes) -> Counter[bytes]:
+    lines = _COMMENT.sub(b"", text).split(b"\n")
+    # A licence that is no comment runs to the last line near the top that sounds like one.
+    licensed = [number for number, line in enumerate(lines[:_HEADER_LINES], 1) if _LICENCE.search(line)]
+    return line_counts(b"\n".join(lines[max(licensed, default=0) :]))
+
+
+def pair_files(picker: Picker, commit: Commit, before: str, after: str) -> list[Pairing]:
+    """Leaves out the files that the pick changes exactly as upstream did, from the same content."""
+    repo = picker.repo
+    upstream_changes = repo.changes(*picker.as_the_fork_sees(commit))
+    picked_changes = repo.changes(before, after)
+    same = set(upstream_changes) & set(picked_changes)
+    # An added file may be half of a rename whose other half differs.
+    if all(change.new or change in same for change in (*upstream_changes, *picked_changes)):
+        upstream_changes = tuple(change for change in upstream_changes if change not in same)
+        picked_changes = tuple(change for change in picked_changes if change not in same)
+    upstream = _with_renames(repo, upstream_changes)
+    picked = {patch.path: patch for patch in _with_renames(repo, picked_changes)}
+    pairings = [Pairing(patch, picked.pop(patch.path)) for patch in upstream if patch.path in picked]
+    paired = {pairing.upstream for pairing in pairings}
+    for patch in (patch for patch in upstream if patch not in paired):
+        is_in_place = patch.old is not None and repo.file(before, patch.old_path) is not None
+        moved = None if is_in_place and patch.old_path == patch.path else _moved_to(repo, patch, [*picked.values()])
+        pairings.append(Pairing(patch, picked.pop(moved.path) if moved else None))
+    pairings += (Pairing(None, patch) for patch in picked.values())
+    return [pairing for pairing in pairings if pairing.upstream != pairing.picked]
+
+
+def _moved_to(repo: Repo, patch: FilePatch, candidates: Sequence[FilePatch]) -> FilePatch | None:
+    alike = [each for each in candidates if (bool(each.old), bool(each.new)) == (bool(patch.old), bool(patch.new))]
+    identical = [each for each in alike if (each.old, each.new) == (patch.old, patch.new)]
+    name = patch.path.rpartition("/")[2]
+    alike = identical or alike
+    alike = [each for each in alike if each.path.rpartition("/")[2] == name] or alike
+    lines = line_counts(text_of(repo, patch.old or patch.new) or b"")
+    scores = {each: likeness(lines, line_counts(text_of(repo, each.old or each.new) or b"")) for each in alike}
+    best = max(scores, key=scores.__getitem__, default=None)
+    return best if best and (identical or not lines or scores[best] >= SAME_FILE / 2) else None
+
+
+def _with_renames(repo: Repo, changes: Sequence[FileChange]) -> list[FilePatch]:
+    removed = {change.path: change.old for change in changes if change.new is None}
+    added = {change.path: change.new for change in changes if change.old is None}
+    sources = renames(repo, removed, added) if removed and added else {}
+    moved_away = set(sources.values())
+    return [
+        FilePatch(sources[change.path], change.path, removed[sources[change.path]], change.new)
+        if change.path in sources
+        else FilePatch(change.path, change.path, change.old, change.new)
+        for change in changes
+        if change.path not in moved_away
+    ]
