@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lint-workflows schema
+.PHONY: demo test lint lint-workflows schema workflows pins
 
 demo: .venv/.runtime
 	$(BIN)/reactor demo
@@ -20,6 +20,12 @@ lint-workflows: .venv/.dev
 
 schema: .venv/.runtime
 	$(BIN)/python -m reactor.settings.json_schema > docs/settings.schema.json
+
+workflows:
+	sed -f action/with-ci.sed .github/workflows/reactor.yml > .github/workflows/reactor-ci.yml
+
+pins: .venv/.dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" action/pin.sh
 
 .venv/.runtime: pyproject.toml
 	$(PYTHON) -m venv .venv

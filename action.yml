@@ -13,7 +13,9 @@ inputs:
   app-private-key:
     description: That App's key.
   upstream-token:
-    description: A token for upstream, where it lives on another GitHub server.
+    description: A token that reads upstream, where it is private or on another GitHub server.
+  model-key:
+    description: The key for resolver.model. A job that runs upstream's code refuses it.
   upstream:
     description: OWNER/NAME or a git URL, if not that of the settings.
   upstream-branch:
@@ -27,8 +29,8 @@ inputs:
     default: .
   run-tests:
     description: >-
-      Run the gate and resolver.command in this job. They then run upstream's code on a machine that holds
-      the write token, so prefer the reusable workflow.
+      Run the gate, resolver.command and fixups in this job. They then run upstream's code on a machine
+      that holds the write token, so prefer the reusable workflow.
     default: "false"
   dry-run:
     description: Work the result out, and write nothing.
@@ -37,9 +39,9 @@ inputs:
     description: The Python to run on, 3.11 or later.
     default: python3
   wheels:
-    description: A folder with the wheels of action/requirements.txt, for a runner without a package index.
+    description: A folder with the wheels of action/requirements*.txt, for a runner without a package index.
   phase:
-    description: For a workflow of several jobs, one of plan, resolve, test and publish.
+    description: For a workflow of several jobs, one of plan, resolve, model, test and publish.
     default: all
   work:
     description: The folder that the phases share.
@@ -49,7 +51,7 @@ inputs:
   plan-digest:
     description: For the later phases, the plan phase's output of that name.
   resolutions-digest:
-    description: For the test and publish phases, the resolve phase's output of that name.
+    description: For the later phases, that output of the last resolve or model phase.
 
 outputs:
   pull-requests:
@@ -64,6 +66,12 @@ outputs:
   resolve:
     description: From the plan phase, whether the resolve phase has work.
     value: ${{ steps.run.outputs.resolve }}
+  model:
+    description: From the plan phase, whether the model phase has work.
+    value: ${{ steps.run.outputs.model }}
+  fixups:
+    description: From the plan phase, whether the resolve phase must run again after the model phase.
+    value: ${{ steps.run.outputs.fixups }}
   matrix:
     description: From the plan phase, the jobs to test, as a JSON list.
     value: ${{ steps.run.outputs.matrix }}
@@ -71,7 +79,7 @@ outputs:
     description: From the plan phase, whether the publish phase has work.
     value: ${{ steps.run.outputs.publish }}
   resolutions-digest:
-    description: From the resolve phase, the digest of its resolutions.
+    description: From the resolve and model phases, the digest of the resolutions so far.
     value: ${{ steps.run.outputs.resolutions-digest }}
 
 runs:
@@ -82,6 +90,7 @@ runs:
       env:
         PYTHON: ${{ inputs.python }}
         WHEELS: ${{ inputs.wheels }}
+        WITH_MODEL: ${{ inputs.phase == 'model' || inputs.model-key != '' }}
       run: bash "$GITHUB_ACTION_PATH/action/install.sh" "$RUNNER_TEMP/reactor-python"
 
     - name: Run Reactor
@@ -92,6 +101,7 @@ runs:
         REACTOR_APP_ID: ${{ inputs.app-id }}
         REACTOR_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}
         REACTOR_UPSTREAM_TOKEN: ${{ inputs.upstream-token }}
+        REACTOR_MODEL_KEY: ${{ inputs.model-key }}
         INPUT_UPSTREAM: ${{ inputs.upstream }}
         INPUT_UPSTREAM_BRANCH: ${{ inputs.upstream-branch }}
         INPUT_TARGET: ${{ inputs.target }}

@@ -8,12 +8,14 @@ if ! "$PYTHON" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
   echo "::error::Reactor needs Python 3.11 or later. Name one in the input 'python'."
   exit 2
 fi
+requirements=requirements.txt
+[[ "${WITH_MODEL:-}" != true ]] || requirements=requirements-model.txt
 source=()
 [[ -z "${WHEELS:-}" ]] || source=(--no-index --find-links "$WHEELS")
 
 # -I keeps the fork's files, in the current folder, from being imported.
 "$PYTHON" -I -m venv "$environment"
 "$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --require-hashes \
-  --only-binary :all: "${source[@]}" --requirement "$checkout/action/requirements.txt"
+  --only-binary :all: "${source[@]}" --requirement "$checkout/action/$requirements"
 packages=$("$environment/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 echo "$checkout" >"$packages/reactor.pth"

@@ -3,17 +3,49 @@
 set -euo pipefail
 python=$1
 
+refuse() {
+  echo "::error::$1"
+  exit 2
+}
+
+runs_upstreams_code() {
+  [[ "$INPUT_PHASE" == resolve || "$INPUT_PHASE" == test || ("$INPUT_PHASE" == all && "$INPUT_RUN_TESTS" == true) ]]
+}
+
+# A self-hosted runner keeps its workspace, so a clone there may be of any branch, or of a stranger's PR.
+is_left_by_another_job() {
+  [[ "${RUNNER_ENVIRONMENT:-}" == self-hosted && "$INPUT_REPO" == . ]] || return 1
+  [[ "$(git rev-parse --quiet --verify HEAD)" != "${GITHUB_SHA:-none}" ]] && return 0
+  [[ -n "$(git status --porcelain --ignored --untracked-files=all -- .reactor)" ]]
+}
+
+use_an_empty_clone() {
+  INPUT_REPO=$(mktemp -d "$RUNNER_TEMP/reactor-fork-XXXXXX")
+  # git 3 would choose SHA-256, and would not look into a bare repository.
+  git init --quiet --object-format=sha1 --initial-branch=main "$INPUT_REPO"
+  git -C "$INPUT_REPO" remote add origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
+}
+
 for name in INPUT_RUN_TESTS INPUT_DRY_RUN; do
   if [[ "${!name}" != true && "${!name}" != false ]]; then
-    echo "::error::The inputs 'run-tests' and 'dry-run' take true or false."
-    exit 2
+    refuse "The inputs 'run-tests' and 'dry-run' take true or false."
   fi
 done
 
+# Hiding the variable would not do: upstream's code can read the runner's other processes.
+if [[ -n "${REACTOR_MODEL_KEY:-}" ]] && runs_upstreams_code; then
+  refuse "This job runs upstream's code, so it may not hold 'model-key'. The reusable workflow keeps them apart."
+fi
+if [[ "$INPUT_PHASE" == model ]]; then
+  unset GITHUB_TOKEN GH_TOKEN REACTOR_APP_ID REACTOR_APP_PRIVATE_KEY REACTOR_UPSTREAM_TOKEN
+fi
+
 if [[ ! -e "$INPUT_REPO/.git" && ! -e "$INPUT_REPO/HEAD" ]]; then
-  INPUT_REPO=$(mktemp -d "$RUNNER_TEMP/reactor-fork-XXXXXX")
-  git init --quiet --bare "$INPUT_REPO"
-  git -C "$INPUT_REPO" remote add origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
+  use_an_empty_clone
+elif is_left_by_another_job; then
+  echo "::notice::The workspace holds no clean checkout of this run's commit, so the default branch's settings are" \
+    "used. To use that checkout all the same, give its full path as 'repo'."
+  use_an_empty_clone
 fi
 
 arguments=()
@@ -27,10 +59,14 @@ for target in "${targets[@]}"; do
 done
 [[ "$INPUT_DRY_RUN" == false ]] || arguments+=(--dry-run)
 
-if [[ "$INPUT_PHASE" == all && "$INPUT_RUN_TESTS" == true ]]; then
-  echo "::warning::Upstream's code runs in a job that holds the write token. The reusable workflow keeps them apart."
-elif [[ "$INPUT_PHASE" == all ]]; then
-  arguments+=(--skip-tests --skip-resolver-command)
+if [[ "$INPUT_PHASE" == all ]]; then
+  if runs_upstreams_code; then
+    echo "::warning::Upstream's code runs in a job that holds the write token, and resolver.model does not run." \
+      "The reusable workflow keeps them apart."
+  else
+    arguments+=(--skip-tests --skip-resolver-command)
+  fi
+  [[ -n "${REACTOR_MODEL_KEY:-}" ]] || arguments+=(--skip-model)
 fi
 
 exec "$python" -I -m reactor event "${arguments[@]}"

@@ -1,5 +1,6 @@
 # The recommended set-up, for a fork to call: `reactor init` writes the caller. docs/actions.md explains the jobs.
 # The action is checked out, not named as `$/`, which actionlint and act do not take.
+# After an edit of reactor.yml, `make workflows` writes reactor-ci.yml from it.
 name: Reactor
 
 on:
@@ -14,7 +15,7 @@ on:
         type: string
         required: true
       runner:
-        description: The labels of the runner that plans and publishes, as JSON.
+        description: The labels of the runner that plans, asks the model and publishes, as JSON.
         type: string
         default: '"ubuntu-latest"'
       test-runner:
@@ -34,7 +35,7 @@ on:
         type: string
         default: python3
       wheels:
-        description: A folder on the runners with the wheels of action/requirements.txt.
+        description: A folder on the runners with the wheels of action/requirements*.txt.
         type: string
         default: ""
     secrets:
@@ -42,7 +43,10 @@ on:
         description: That App's key. Only the publish job sees it.
         required: false
       upstream-token:
-        description: A token that reads upstream, where it lives on another GitHub server.
+        description: A token that reads upstream, where it is private or on another GitHub server.
+        required: false
+      model-key:
+        description: The key for resolver.model. Only the model job sees it.
         required: false
     outputs:
       pull-requests:
@@ -62,6 +66,8 @@ jobs:
     outputs:
       digest: ${{ steps.plan.outputs.plan-digest }}
       resolve: ${{ steps.plan.outputs.resolve }}
+      model: ${{ steps.plan.outputs.model }}
+      fixups: ${{ steps.plan.outputs.fixups }}
       matrix: ${{ steps.plan.outputs.matrix }}
       publish: ${{ steps.plan.outputs.publish }}
     steps:
@@ -75,6 +81,7 @@ jobs:
         id: plan
         with:
           phase: plan
+          repo: ${{ runner.temp }}/no-checkout # A self-hosted runner's workspace may hold another workflow's.
           upstream-token: ${{ secrets.upstream-token }}
           work: ${{ runner.temp }}/reactor-work
           python: ${{ inputs.python }}
@@ -87,6 +94,7 @@ jobs:
           retention-days: 3
           overwrite: true
 
+  # Each resolving job hands on all resolutions so far, named by their digest. If it fails, the earlier ones stand.
   resolve:
     name: Resolve
     needs: plan
@@ -95,7 +103,7 @@ jobs:
     permissions:
       contents: read
     outputs:
-      digest: ${{ steps.resolve.outputs.resolutions-digest }}
+      digest: ${{ steps.upload.outcome == 'success' && steps.resolve.outputs.resolutions-digest || '' }}
     steps:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
@@ -123,24 +131,25 @@ jobs:
           python: ${{ inputs.python }}
           wheels: ${{ inputs.wheels }}
       - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        id: upload
         with:
-          name: reactor-resolutions
+          name: reactor-resolutions-${{ steps.resolve.outputs.resolutions-digest }}
           path: ${{ runner.temp }}/reactor-work/resolutions.json
           retention-days: 3
           overwrite: true
 
-  test:
-    name: Test
+  # It holds the model's key, so it runs no command, and stays off the test runners.
+  model:
+    name: Model
     needs: [plan, resolve]
-    if: ${{ !cancelled() && needs.plan.outputs.publish == 'true' && needs.plan.outputs.matrix != '[]' }}
-    runs-on: ${{ fromJSON(inputs.test-runner) }}
+    if: ${{ !cancelled() && needs.plan.outputs.model == 'true' }}
+    runs-on: ${{ fromJSON(inputs.runner) }}
     permissions:
       contents: read
-    strategy:
-      fail-fast: false
-      max-parallel: ${{ inputs.max-parallel }}
-      matrix:
-        job: ${{ fromJSON(needs.plan.outputs.matrix || '[0]') }}
+    outputs:
+      digest: ${{ steps.upload.outcome == 'success' && steps.model.outputs.resolutions-digest || '' }}
+    env:
+      RESOLUTIONS: ${{ needs.resolve.outputs.digest }}
     steps:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
@@ -158,9 +167,115 @@ jobs:
           name: reactor-plan
           path: ${{ runner.temp }}/reactor-work
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
-        if: ${{ needs.resolve.result == 'success' }}
+        if: ${{ env.RESOLUTIONS != '' }}
         with:
-          name: reactor-resolutions
+          name: reactor-resolutions-${{ env.RESOLUTIONS }}
+          path: ${{ runner.temp }}/reactor-work
+      - uses: ./reactor # zizmor: ignore[self-repository]
+        id: model
+        with:
+          phase: model
+          token: ""
+          model-key: ${{ secrets.model-key }}
+          repo: fork
+          plan-digest: ${{ needs.plan.outputs.digest }}
+          resolutions-digest: ${{ env.RESOLUTIONS }}
+          work: ${{ runner.temp }}/reactor-work
+          python: ${{ inputs.python }}
+          wheels: ${{ inputs.wheels }}
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        id: upload
+        with:
+          name: reactor-resolutions-${{ steps.model.outputs.resolutions-digest }}
+          path: ${{ runner.temp }}/reactor-work/resolutions.json
+          retention-days: 3
+          overwrite: true
+
+  # Fixups run upstream's code, so those for the model's work need a job after it.
+  fixups:
+    name: Fixups
+    needs: [plan, model]
+    if: ${{ !cancelled() && needs.plan.outputs.fixups == 'true' && needs.model.outputs.digest != '' }}
+    runs-on: ${{ fromJSON(inputs.test-runner) }}
+    permissions:
+      contents: read
+    outputs:
+      digest: ${{ steps.upload.outcome == 'success' && steps.resolve.outputs.resolutions-digest || '' }}
+    env:
+      RESOLUTIONS: ${{ needs.model.outputs.digest }}
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          repository: ${{ inputs.reactor-repository }}
+          ref: ${{ inputs.reactor-ref }}
+          path: reactor
+          persist-credentials: false
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          path: fork
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: reactor-plan
+          path: ${{ runner.temp }}/reactor-work
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: reactor-resolutions-${{ env.RESOLUTIONS }}
+          path: ${{ runner.temp }}/reactor-work
+      - uses: ./reactor # zizmor: ignore[self-repository]
+        id: resolve
+        with:
+          phase: resolve
+          token: ""
+          repo: fork
+          plan-digest: ${{ needs.plan.outputs.digest }}
+          resolutions-digest: ${{ env.RESOLUTIONS }}
+          work: ${{ runner.temp }}/reactor-work
+          python: ${{ inputs.python }}
+          wheels: ${{ inputs.wheels }}
+      - uses: actions/upload-artifact@b7c566a772e6b6bfb58ed0dc250532a479d7789f # v6.0.0
+        id: upload
+        with:
+          name: reactor-resolutions-${{ steps.resolve.outputs.resolutions-digest }}
+          path: ${{ runner.temp }}/reactor-work/resolutions.json
+          retention-days: 3
+          overwrite: true
+
+  test:
+    name: Test
+    needs: [plan, resolve, model, fixups]
+    if: ${{ !cancelled() && needs.plan.outputs.publish == 'true' && needs.plan.outputs.matrix != '[]' }}
+    runs-on: ${{ fromJSON(inputs.test-runner) }}
+    permissions:
+      contents: read
+    strategy:
+      fail-fast: false
+      max-parallel: ${{ inputs.max-parallel }}
+      matrix:
+        job: ${{ fromJSON(needs.plan.outputs.matrix || '[0]') }}
+    env:
+      RESOLUTIONS: ${{ needs.fixups.outputs.digest || needs.model.outputs.digest || needs.resolve.outputs.digest }}
+    steps:
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          repository: ${{ inputs.reactor-repository }}
+          ref: ${{ inputs.reactor-ref }}
+          path: reactor
+          persist-credentials: false
+      - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
+        with:
+          path: fork
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        with:
+          name: reactor-plan
+          path: ${{ runner.temp }}/reactor-work
+      - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
+        if: ${{ env.RESOLUTIONS != '' }}
+        with:
+          name: reactor-resolutions-${{ env.RESOLUTIONS }}
           path: ${{ runner.temp }}/reactor-work
       - uses: ./reactor # zizmor: ignore[self-repository]
         with:
@@ -169,7 +284,7 @@ jobs:
           repo: fork
           job: ${{ matrix.job }}
           plan-digest: ${{ needs.plan.outputs.digest }}
-          resolutions-digest: ${{ needs.resolve.outputs.digest }}
+          resolutions-digest: ${{ env.RESOLUTIONS }}
           work: ${{ runner.temp }}/reactor-work
           python: ${{ inputs.python }}
           wheels: ${{ inputs.wheels }}
@@ -182,7 +297,7 @@ jobs:
 
   publish:
     name: Publish
-    needs: [plan, resolve, test]
+    needs: [plan, resolve, model, fixups, test]
     if: ${{ !cancelled() && needs.plan.outputs.publish == 'true' }}
     runs-on: ${{ fromJSON(inputs.runner) }}
     permissions:
@@ -192,6 +307,8 @@ jobs:
       statuses: write # The gate's verdict.
     outputs:
       pull-requests: ${{ steps.publish.outputs.pull-requests }}
+    env:
+      RESOLUTIONS: ${{ needs.fixups.outputs.digest || needs.model.outputs.digest || needs.resolve.outputs.digest }}
     steps:
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
@@ -204,9 +321,9 @@ jobs:
           name: reactor-plan
           path: ${{ runner.temp }}/reactor-work
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
-        if: ${{ needs.resolve.result == 'success' }}
+        if: ${{ env.RESOLUTIONS != '' }}
         with:
-          name: reactor-resolutions
+          name: reactor-resolutions-${{ env.RESOLUTIONS }}
           path: ${{ runner.temp }}/reactor-work
       - uses: actions/download-artifact@37930b1c2abaa49bbe596cd826c3c89aef350131 # v7.0.0
         if: ${{ needs.plan.outputs.matrix != '[]' }}
@@ -218,11 +335,12 @@ jobs:
         id: publish
         with:
           phase: publish
+          repo: ${{ runner.temp }}/no-checkout
           app-id: ${{ inputs.app-id }}
           app-private-key: ${{ secrets.app-private-key }}
           upstream-token: ${{ secrets.upstream-token }}
           plan-digest: ${{ needs.plan.outputs.digest }}
-          resolutions-digest: ${{ needs.resolve.outputs.digest }}
+          resolutions-digest: ${{ env.RESOLUTIONS }}
           work: ${{ runner.temp }}/reactor-work
           python: ${{ inputs.python }}
           wheels: ${{ inputs.wheels }}
