@@ -18,11 +18,12 @@ def doctor(
     config: o.Config = None,
     json: o.Json = False,
 ) -> None:
-    """Check git, the token, remotes, settings, templates and the gate."""
+    """Check the token, the repository, the settings, the gate and the workflow."""
     with session(json, "findings") as terminal:
         from msgspec import to_builtins
 
-        from reactor.onboarding.doctor import examine
+        from reactor.onboarding.doctor.examine import SETTINGS, examine
+        from reactor.onboarding.doctor.finding import Level
         from reactor.workspace import WorkspaceOptions
 
         findings = examine(
@@ -33,5 +34,5 @@ def doctor(
             if finding.remedy:
                 terminal.say(f"{'':<8}{finding.remedy}")
         terminal.document({"findings": to_builtins(findings)})
-        errors = {finding.subject for finding in findings if finding.level == "error"}
-        raise typer.Exit(Exit.BAD_CALL if "settings" in errors else Exit.FAILED if errors else Exit.DONE)
+        errors = {finding.subject for finding in findings if finding.level is Level.ERROR}
+        raise typer.Exit(Exit.BAD_CALL if SETTINGS.name in errors else Exit.FAILED if errors else Exit.DONE)

@@ -1,5 +1,6 @@
 """`reactor init`."""
 
+from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
@@ -8,8 +9,15 @@ from reactor.cli import options as o
 from reactor.cli.terminal import session
 
 
+class ForgeName(StrEnum):
+    github = "github"
+    gitea = "gitea"
+    forgejo = "forgejo"
+
+
 def init(
     action: Annotated[str | None, Option(metavar="OWNER/REPO@REF", help="Where the workflow finds Reactor.")] = None,
+    forge: Annotated[ForgeName | None, Option(help="What the fork is hosted on, if not GitHub.")] = None,
     target: o.Targets = None,
     repo: o.Repo = ".",
     upstream: o.Upstream = None,
@@ -19,12 +27,13 @@ def init(
 ) -> None:
     """Write the fork's settings and its workflow."""
     with session(json, "written") as terminal:
-        from reactor.backport.plan import fetched_targets
-        from reactor.onboarding.init import OWNER_STEPS, initialize
+        from reactor.onboarding.init import initialize
         from reactor.workspace import Workspace, WorkspaceOptions
 
         workspace = Workspace(WorkspaceOptions(repo, remote, None, upstream, upstream_branch), terminal.progress)
-        written = initialize(workspace, fetched_targets(workspace, target or ()), action)
+        targets = workspace.targets(target or ())
+        terminal.progress(f"Fetching {', '.join(targets)} and {workspace.upstream.name}")
+        written = initialize(workspace, targets, action=action, forge=forge.value if forge else None)
         for path in written.files:
             terminal.say(f"Wrote {path}", "green")
         for path in written.kept:
@@ -32,6 +41,6 @@ def init(
         for warning in written.warnings:
             terminal.say(f"Warning: {warning}", "yellow")
         terminal.say("\nWhat only the repository's owner can do:", "bold")
-        for number, step in enumerate((*OWNER_STEPS, "Run `reactor doctor`."), 1):
+        for number, step in enumerate(written.steps, 1):
             terminal.say(f"  {number}. {step}")
         terminal.document({"written": written.files, "kept": written.kept, "warnings": written.warnings})
