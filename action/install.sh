@@ -8,8 +8,8 @@ if ! "$PYTHON" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
   echo "::error::Reactor needs Python 3.11 or later. Name one in the input 'python'."
   exit 2
 fi
-requirements=requirements.txt
-[[ "${WITH_MODEL:-}" != true ]] || requirements=requirements-model.txt
+requirements="requirements.txt"
+[[ "${WITH_MODEL:-}" != true ]] || requirements="requirements-model.txt"
 source=()
 [[ -z "${WHEELS:-}" ]] || source=(--no-index --find-links "$WHEELS")
 

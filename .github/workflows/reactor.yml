@@ -113,6 +113,7 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          ref: ${{ github.event.repository.default_branch }}
           path: fork
           fetch-depth: 0
           persist-credentials: false
@@ -159,6 +160,7 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          ref: ${{ github.event.repository.default_branch }}
           path: fork
           fetch-depth: 0
           persist-credentials: false
@@ -212,6 +214,7 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          ref: ${{ github.event.repository.default_branch }}
           path: fork
           fetch-depth: 0
           persist-credentials: false
@@ -265,6 +268,7 @@ jobs:
           persist-credentials: false
       - uses: actions/checkout@d23441a48e516b6c34aea4fa41551a30e30af803 # v6.1.0
         with:
+          ref: ${{ github.event.repository.default_branch }}
           path: fork
           fetch-depth: 0
           persist-credentials: false

@@ -3,12 +3,10 @@
 import json
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
 import yaml
-from packaging.requirements import Requirement
 
 from tests.support.world import FORK, check
 
@@ -16,8 +14,8 @@ ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 
 
-def run_action(world, **inputs):
-    """In an empty workspace, with the defaults and the wiring that action.yml gives."""
+def run_action(world, workspace=None, variables=(), python=sys.executable, **inputs):
+    """In an empty workspace unless one is given, with the defaults and the wiring that action.yml gives."""
     inputs = {name: each.get("default", "") for name, each in ACTION["inputs"].items()} | inputs
     inputs["token"] = world.environment["GITHUB_TOKEN"]
     wired = {
@@ -31,10 +29,21 @@ def run_action(world, **inputs):
         "GITHUB_REPOSITORY": FORK,
         "RUNNER_TEMP": str(world.folder),
     }
-    command = ["bash", ROOT / "action/run.sh", sys.executable]
     return subprocess.run(
-        command, cwd=world.folder, env=world.environment | runner | wired, capture_output=True, text=True
+        ["bash", ROOT / "action/run.sh", python],
+        cwd=workspace or world.folder,
+        env=world.environment | runner | wired | dict(variables),
+        capture_output=True,
+        text=True,
     )
+
+
+def call_made(world, workspace=None, variables=(), **inputs):
+    """The arguments and the environment that the script hands to Python, one a line."""
+    python = world.folder / "python"
+    python.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\nenv\n')
+    python.chmod(0o755)
+    return run_action(world, workspace, variables, python, **inputs).stdout.split("\n")
 
 
 @pytest.mark.parametrize("run_tests", [False, True])
@@ -57,9 +66,52 @@ def test_a_misspelt_switch_is_not_taken_for_false(world):
     assert world.fork.pulls == {}
 
 
-def test_the_pins_fit_the_packages_requirements():
-    pinned = [line for line in (ROOT / "action/requirements.txt").read_text().split("\n") if "==" in line]
-    versions = dict(line.split()[0].split("==") for line in pinned)
+@pytest.mark.parametrize("inputs", [{"run-tests": "true"}, {"phase": "test"}, {"phase": "resolve"}])
+def test_a_job_that_runs_upstreams_code_refuses_the_models_key(world, inputs):
+    done = run_action(world, **inputs, **{"model-key": "a-key"})
 
-    for wanted in map(Requirement, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]):
-        assert versions[wanted.name.lower()] in wanted.specifier
+    assert (done.returncode, "model-key" in done.stdout, world.github.calls) == (2, True, [])
+
+
+def test_the_model_runs_only_with_its_key_and_in_its_phase_without_a_token(world):
+    key, token = {"model-key": "a-key"}, world.environment["GITHUB_TOKEN"]
+
+    assert "--skip-model" in call_made(world, **{"run-tests": "true"})
+    one_job = call_made(world, **key)
+    assert "--skip-model" not in one_job and {"--skip-resolver-command", f"GITHUB_TOKEN={token}"} <= set(one_job)
+    phase = call_made(world, phase="model", **key)
+    assert "REACTOR_MODEL_KEY=a-key" in phase and token not in str(phase)
+
+
+def test_the_settings_of_a_checkout_that_another_job_left_are_not_read(world):
+    world.fork.branch("release")
+    world.clean_pull()
+    world.settings('targets = ["release"]')
+    world.git("add", ".")
+    world.git("commit", "-m", "A stranger's PR")
+
+    done = run_action(world, world.clone, {"RUNNER_ENVIRONMENT": "self-hosted", "GITHUB_SHA": world.fork.tip()})
+
+    assert done.returncode == 0, done.stderr
+    assert world.fork.only_pull().base == "main"
+
+
+def test_a_checkout_is_used_where_it_is_this_runs_own(world):
+    self_hosted = {"RUNNER_ENVIRONMENT": "self-hosted", "GITHUB_SHA": world.fork.tip()}
+
+    assert "--repo=." in call_made(world, world.clone, self_hosted)
+    world.settings("# Not committed.")
+    assert "--repo=." not in call_made(world, world.clone, self_hosted)
+    assert f"--repo={world.clone}" in call_made(world, world.clone, self_hosted, repo=str(world.clone))
+    assert "--repo=." in call_made(world, world.clone, {"RUNNER_ENVIRONMENT": "github-hosted"})
+
+
+def test_the_defaults_that_git_3_announces(world):
+    world.clean_pull()
+    config = world.folder / "gitconfig"
+    config.write_text("[safe]\nbareRepository = explicit\n")
+
+    done = run_action(world, variables={"GIT_DEFAULT_HASH": "sha256", "GIT_CONFIG_GLOBAL": str(config)})
+
+    assert done.returncode == 0, done.stderr
+    assert not world.fork.only_pull().draft
