@@ -13,6 +13,7 @@ from reactor.model import Blob, Merge
 from reactor.redaction import redact
 from reactor.render.text import plural, shorten
 from reactor.resolve.checking import Permissions
+from reactor.resolve.languages import uses_crlf
 from reactor.resolve.markers import marked_blocks, split_lines
 from reactor.resolve.resolution import has_markers, sides
 
@@ -150,7 +151,7 @@ class TreeEditor:
         if data is None or b"\0" in data:
             raise EditorError("That file is not text.")
         # Models write bare line feeds, so they are shown those, and `_write` restores the file's own.
-        return decode(data.replace(b"\r\n", b"\n") if _uses_crlf(data) else data)
+        return decode(data.replace(b"\r\n", b"\n") if uses_crlf(data) else data)
 
     def _write(self, path: str, text: str) -> str:
         try:
@@ -158,7 +159,7 @@ class TreeEditor:
         except UnicodeEncodeError as error:
             raise EditorError("That text is not valid Unicode.") from error
         old = self._files.get(path)
-        if old and _uses_crlf(self._repo.content(old)):
+        if old and uses_crlf(self._repo.content(old)):
             data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
         return self._set(path, Blob(old.mode if old else "100644", self._repo.write_blob(data)))
 
@@ -173,10 +174,6 @@ class TreeEditor:
         if path not in self._conflicts and blob == self._original.get(path):
             del self.edits[path]
         return f"Done. {path} still has conflict markers." if path in self.unresolved() else "Done."
-
-
-def _uses_crlf(data: bytes) -> bool:
-    return 0 < data.count(b"\r\n") == data.count(b"\n")
 
 
 def _shown(lines: list[str]) -> str:

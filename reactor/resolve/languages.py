@@ -1,24 +1,69 @@
-"""The little that the resolver knows about source text."""
+"""The little that the rules know about source text. Each pattern takes time in proportion to its text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from enum import Enum, auto
 
 # A string is one word, so that no rule can change the white space inside it or merge into it.
-_STRING = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'"""
+_STRING = r"""(?<!\\)(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
+_LONG_STRING = re.compile(r'''("""|\'\'\').*?(?:\1|\Z)|\bR"(\w{0,16})\(.*?(?:\)\2"|\Z)''', re.DOTALL)
 _WORD = re.compile(rf"{_STRING}|\d[\w.]*|\w+|\s+|[-+*/%&|^<>=!:]+|.")
 _NAME = re.compile(r"[A-Za-z_]\w+")
 _IMPORT = re.compile(
-    r"""\s*(#\s*include\s*[<"].*|include\s+".*|import\s+[^\s(]+( as \w+)?;?"""
-    r"""|from\s+\S+\s+import\s+[^(\\]+|use\s+.*;)\s*"""
+    r"""#\s*+include\s*+[<"].*|include\s++".*|import\s++[^\s(]++(?: as \w+)?;?"""
+    r"""|from\s++\S++\s++import\s[^(\\]++|use\s.*;"""
 )
-_TEST_PATH = re.compile(r"(^|/)(tests?|unittests?|testing)/|(^|/)test_[^/]*$|[_.]test\.\w+$|Tests?\.\w+$")
+_TEST_PATH = re.compile(
+    r"(^|/)(tests?|unittests?|testing|testdata|__tests__|specs?)/"
+    r"|(^|/)(test_[^/]*|tests?\.\w+|conftest\.py)$|[_.](test|spec)\.\w+$|Tests?\.\w+$"
+)
 _FREE_FORM = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|td|java|rs|json)$")
+_INDENTED = re.compile(r"\.(py|pyi|mlir)$")
 _COMMENT = re.compile(r"(?://|(?<!\S)#(?![a-z])).*")
-_STRING_OR_COMMENT = re.compile(rf"{_STRING}|{_COMMENT.pattern}")
-_LIST_ITEM = re.compile(r"""[ \t]+("[\w./:-]+"|'[\w./:-]+'|[A-Za-z_][\w./:-]*),?\s*""")
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT.pattern})")
+_LIST_ITEM = re.compile(r"""[ \t]++("[\w./:-]+"|'[\w./:-]+'|[A-Za-z_][\w./:-]*+),?\s*""")
 _STATEMENTS = ("pass", "return", "break", "continue", "raise", "end", "fi", "done", "else", "else:", "try:")
 _DEFINITION = re.compile(r"(?:async def|def|class|struct|func|fn|function) +(\w+)")
+_DIRECTIVE = re.compile(r"\s*+#\s*+(?:define|include|pragma|error)\b")
 _PAIRS = ("()", "[]", "{}")
+_SEPARATORS = frozenset([*",;()[]{}=", "&&", "||"])
+_OPERATOR = re.compile(r"[-+*/%&|^<>=!]+")
+
+
+class Layout(Enum):
+    """How much of a text's white space has meaning."""
+
+    # None, as in C.
+    FREE = auto()
+    # Line breaks and indentation, as in Python.
+    INDENTED = auto()
+    # Also whether there is a space at all, as in a shell script. Any language that we do not know counts as this.
+    SPACED = auto()
+    # All of it, as inside a string.
+    LITERAL = auto()
+
+
+def layout_of(path: str) -> Layout:
+    if _FREE_FORM.search(path):
+        return Layout.FREE
+    return Layout.INDENTED if _INDENTED.search(path) else Layout.SPACED
+
+
+def lines_in_long_strings(lines: Sequence[str]) -> frozenset[int]:
+    """The numbers, from 0, of the lines that a string of several lines reaches."""
+    text = "".join(lines)
+    numbers: set[int] = set()
+    number = position = 0
+    for string in _LONG_STRING.finditer(text):
+        number += text.count("\n", position, string.start())
+        position = string.start()
+        if breaks := string[0].count("\n"):
+            numbers.update(range(number, number + breaks + 1))
+    return frozenset(numbers)
+
+
+def uses_crlf(data: bytes) -> bool:
+    return 0 < data.count(b"\r\n") == data.count(b"\n")
 
 
 def words(lines: Iterable[str]) -> tuple[str, ...]:
@@ -29,8 +74,43 @@ def names(lines: Iterable[str]) -> set[str]:
     return set(_NAME.findall(_COMMENT.sub("", "".join(lines))))
 
 
+def gist(line: str) -> str:
+    """A line's names and numbers, which stay the same under other spacing or quotes. Empty for a lone bracket."""
+    return " ".join(re.findall(r"\w+", line))
+
+
+def value_numbers(text: Sequence[str]) -> list[int | None]:
+    """For each word, which value it is a part of, as in `v1.2`, `a + b`, `10 MB` or `(3, 1)`. None between values."""
+    numbers: list[int | None] = []
+    current = 0
+    padded = ["", "", *text, "", ""]
+    for at in range(len(text)):
+        if _separates_values(*padded[at : at + 5]):
+            numbers.append(None)
+            current += 1
+        else:
+            numbers.append(current)
+    return numbers
+
+
+def _separates_values(second_last: str, last: str, word: str, following: str, second_next: str) -> bool:
+    def is_number(text: str) -> bool:
+        return text[:1].isdigit()
+
+    def is_binary_operator(text: str, other_side: str) -> bool:
+        return text not in _SEPARATORS and _OPERATOR.fullmatch(text) is not None and other_side.isspace()
+
+    if word == ",":
+        return not (is_number(last) and is_number(second_next if following.isspace() else following))
+    if not word.isspace() or "\n" in word:
+        return word in _SEPARATORS or "\n" in word
+    is_between_numbers = last == "," and is_number(second_last) and is_number(following)
+    is_in_formula = is_binary_operator(last, second_last) or is_binary_operator(following, second_next)
+    return not (is_number(last) or is_between_numbers or is_in_formula)
+
+
 def is_import(line: str) -> bool:
-    return _IMPORT.fullmatch(line) is not None
+    return _IMPORT.fullmatch(line.strip()) is not None
 
 
 def is_test_file(path: str) -> bool:
@@ -57,19 +137,37 @@ def bracket_balance(lines: Iterable[str]) -> tuple[int, ...]:
     return tuple(code.count(pair[0]) - code.count(pair[1]) for pair in _PAIRS)
 
 
-def without_layout(path: str, lines: Iterable[str]) -> list[str]:
-    """The same for two texts that differ only in formatting. Where indentation may have meaning, it is kept."""
-    is_free = _FREE_FORM.search(path) is not None
+def without_layout(layout: Layout, lines: Iterable[str]) -> tuple[str, ...]:
+    """The same for two texts that differ only in white space that has no meaning."""
+    if layout == Layout.LITERAL:
+        return tuple(lines)
+    if layout == Layout.SPACED:
+        return tuple(indentation(line) + _single_spaced(line.lstrip()) for line in lines)
     kept: list[str] = []
     depth = 0
     for line in filter(str.strip, lines):
-        if not is_free and depth == 0:
+        if layout == Layout.INDENTED and depth == 0:
             kept.append("\n" + indentation(line))
-        for word in words([line]):
+        code, rest = _split_off_comment(line)
+        for word in words([code]):
             depth = max(0, depth + (word in "([{") - (word in ")]}"))
             if not word.isspace():
                 kept.append(word)
-        # A comment or a directive ends with its line, so that line break is no mere layout.
-        if _COMMENT.search(line) or line.lstrip().startswith("#"):
-            kept.append("\n")
-    return kept
+        # A comment can hold a command, as lit's do. Like a directive, it ends with its line.
+        if rest or line.lstrip().startswith("#"):
+            kept.append(_single_spaced(rest.strip()) + "\n")
+        if line.endswith("\r\n") or not line.endswith("\n"):
+            kept.append("an odd line end")
+    return tuple(kept)
+
+
+def _split_off_comment(line: str) -> tuple[str, str]:
+    """A directive counts as a comment here, because `#define F (x)` is not `#define F(x)`."""
+    if _DIRECTIVE.match(line):
+        return "", line
+    start = next((found.start() for found in _STRING_OR_COMMENT.finditer(line) if found["comment"]), len(line))
+    return line[:start], line[start:]
+
+
+def _single_spaced(text: str) -> str:
+    return "".join(word if word.strip(" ") else " " for word in words([text]))

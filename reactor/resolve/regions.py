@@ -7,6 +7,8 @@ from msgspec import Struct
 
 Items = tuple[str, ...]
 
+_MOST_COMPARED = 300
+
 
 class Edit(Struct, frozen=True):
     """Replaces the base's items from `start` up to `end`."""
@@ -60,8 +62,22 @@ def apply(base: Items, edits: Sequence[Edit], start: int, end: int) -> Items:
 
 
 def edits_between(base: Items, side: Items) -> list[Edit]:
-    steps = SequenceMatcher(None, base, side, autojunk=False).get_opcodes()
-    return [Edit(start, end, side[first:last]) for kind, start, end, first, last in steps if kind != "equal"]
+    """A long stretch that differs is one edit, because difflib's time grows with the square of its length."""
+    same_start = _common_length(base, side)
+    same_end = _common_length(base[same_start:][::-1], side[same_start:][::-1])
+    old, new = base[same_start : len(base) - same_end], side[same_start : len(side) - same_end]
+    if max(len(old), len(new)) > _MOST_COMPARED:
+        return [Edit(same_start, same_start + len(old), new)]
+    return [
+        Edit(same_start + start, same_start + end, new[first:last])
+        for kind, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        if kind != "equal"
+    ]
+
+
+def _common_length(one: Items, other: Items) -> int:
+    differences = (at for at, (mine, theirs) in enumerate(zip(one, other, strict=False)) if mine != theirs)
+    return next(differences, min(len(one), len(other)))
 
 
 def regions(base: Items, ours: Sequence[Edit], theirs: Sequence[Edit]) -> Iterator[Region]:
