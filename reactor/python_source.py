@@ -1,4 +1,4 @@
-"""What is wrong with a Python file, as far as parsing tells. The code is never run."""
+"""What parsing tells about a Python file. The code is never run."""
 
 import ast
 import warnings
@@ -15,3 +15,29 @@ def python_faults(source: bytes) -> dict[str, int]:
         return {"it is not valid Python": getattr(error, "lineno", None) or 1}
     undefined = (message for message in reversed(found) if isinstance(message, messages.UndefinedName))
     return {f"undefined name {message.message_args[0]}": message.lineno for message in undefined}
+
+
+def changed_test_functions(old: str, new: str) -> set[str] | None:
+    """The test functions that are new or differ. None if other code changes too, which any test may use."""
+    try:
+        (old_tests, old_rest), (new_tests, new_rest) = _split_tests(old), _split_tests(new)
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+    return {name for name, _ in new_tests - old_tests} if old_rest == new_rest else None
+
+
+def _split_tests(source: str) -> tuple[set[tuple[str, str]], list[str]]:
+    """Each test function's name and code, and the code of everything else."""
+    with warnings.catch_warnings(action="ignore"):
+        statements = ast.parse(source).body
+    tests, rest = set(), []
+    while statements:
+        statement = statements.pop()
+        if isinstance(statement, ast.ClassDef):
+            statements += [*statement.body]
+            statement.body = []
+        if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef) and statement.name.startswith("test"):
+            tests.add((statement.name, ast.dump(statement)))
+        else:
+            rest.append(ast.dump(statement))
+    return tests, rest

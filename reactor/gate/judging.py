@@ -1,128 +1,141 @@
-"""Compares one check's run on the pick with its run on the base."""
+"""Gives one check its verdict from its runs so far, and says which side has to run again to confirm it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reactor.gate.junit import Case
+from reactor.gate.changed_tests import ChangedTests
+from reactor.gate.comparison import Comparison, Outcome
 from reactor.gate.report import CheckResult, Failure, Verdict
+from reactor.gate.run import Run
 from reactor.render.text import plural, some
 from reactor.settings.schema import Check
 
-_CANNOT_EXECUTE = (126, 127)
-_LOWEST_SIGNAL_STATUS = 129
+_RUNS_TO_CONFIRM = 2
+# For a test that is flaky on the base, and for runs that fail in a different way each time.
+_MOST_RUNS = 4
 
 
-class Run(Struct, frozen=True):
-    """One check on one tree. `cases` is None without a report, and `status` after a time-out."""
-
-    status: int | None
-    cases: dict[str, Case] | None = None
-    # Why the run says nothing about the tests, if so.
-    trouble: str | None = None
-    output: str = ""
-    log: str | None = None
-
-    @property
-    def failed(self) -> list[str]:
-        return [name for name, case in (self.cases or {}).items() if case.status == "failed"]
-
-    def outcome_of(self, name: str) -> str | None:
-        case = (self.cases or {}).get(name)
-        return case.status if case else None
-
-    @property
-    def breakdown(self) -> str | None:
-        """How the run ended abnormally, if it did."""
-        if self.status is None:
-            return self.trouble or "it timed out"
-        if self.status < 0 or _LOWEST_SIGNAL_STATUS <= self.status < 160:
-            return f"it crashed (signal {abs(self.status) % 128})"
-        if self.status in _CANNOT_EXECUTE:
-            return f"its command could not be run (exit status {self.status})"
-        if self.status and self.cases is not None and not self.failed:
-            return f"it ended with exit status {self.status}, yet its report shows no failure"
-        return self.trouble
+class Judgement(Struct, frozen=True):
+    result: CheckResult
+    # How many runs of each side the result has to rest on.
+    base_runs: int = 1
+    pick_runs: int = 1
+    # The pick passes a test that the base failed, so an old record of the base may tell of a past outage.
+    doubts_base: bool = False
 
 
-def judge(check: Check, base: Run, pick: Run, is_edited: Callable[[str], bool]) -> CheckResult:
-    """`is_edited` tells whether the pick visibly removes or rewrites a test."""
-    reports = base.cases is not None or pick.cases is not None
+def judge(check: Check, base: Sequence[Run], pick: Sequence[Run], changed: ChangedTests) -> Judgement:
+    """`base` is empty for a test file that the pick adds."""
+    has_reports = any(run.cases for run in (*base, *pick))
+    sound_base = [run for run in base if not _fault(run, has_reports)]
+    sound_pick = [run for run in pick if not _fault(run, has_reports)]
+    result = CheckResult(check.name, Verdict.PASSED, log=pick[-1].log)
+    if not sound_pick:
+        return _judge_fault(check, result, base, pick[-1], has_reports)
+    if len(sound_pick) < len(pick):
+        result = replace(result, flaky=(check.name,))
+    if not has_reports:
+        return Judgement(result)
+    if base and not sound_base and all(run.failures for run in sound_pick):
+        reason = f"it has failures, and the base gives nothing to compare with: {_fault(base[-1], has_reports)}"
+        return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM, pick_runs=_RUNS_TO_CONFIRM)
+    comparison = Comparison(sound_base, sound_pick, changed, check.cannot_run)
+    result = _with_tests(result, comparison)
+    if base and not sound_base:
+        result = replace(result, added=(), added_that_ran=0)
+    result = _verdict_of_tests(result, comparison, sound_base, sound_pick)
+    base_runs = len(base) if sound_base or not base else _RUNS_TO_CONFIRM
+    if comparison.leans_on_base and len(sound_base) < _RUNS_TO_CONFIRM:
+        if len(base) < _MOST_RUNS:
+            base_runs = len(base) + 1
+        elif result.verdict == Verdict.PASSED:
+            result = _untested(result, "the base's failures could not be confirmed, since its other runs broke down")
+    pick_runs = _pick_runs(result, comparison, len(pick), len(sound_pick))
+    return Judgement(result, base_runs=base_runs, pick_runs=pick_runs, doubts_base=comparison.mends)
 
-    def fault(run: Run) -> str | None:
-        if run.breakdown:
-            return run.breakdown
-        if reports:
-            return f"it wrote no JUnit report (exit status {run.status})" if run.cases is None else None
-        return f"exit status {run.status}" if run.status else None
 
-    result = CheckResult(check.name, Verdict.PASSED, log=pick.log)
-    if pick_fault := fault(pick):
-        if base_fault := fault(base):
-            return _untested(result, f"{pick_fault}, and it is red on the base too ({base_fault})")
-        if base.cases == {} and not pick.cases and _cannot_run(check, pick.output):
-            return replace(result, verdict=Verdict.NOT_TESTED, reason="it cannot run on this machine")
-        return _failed(result, pick_fault, pick)
-    if not reports:
-        return result
-    if fault(base) and pick.failed:
-        return _untested(result, f"it has failures, and the base gives nothing to compare with: {fault(base)}")
-    return _test_by_test(check, result, base, pick, is_edited)
+def _fault(run: Run, has_reports: bool) -> str | None:
+    """Why a run is red as a whole, with no tests to compare."""
+    if run.breakdown:
+        return run.breakdown
+    if has_reports:
+        return None if run.cases else f"it wrote no JUnit report (exit status {run.status})"
+    return f"exit status {run.status}" if run.status else None
 
 
-def _test_by_test(
-    check: Check, result: CheckResult, base: Run, pick: Run, is_edited: Callable[[str], bool]
-) -> CheckResult:
-    before, after = base.cases or {}, pick.cases or {}
-    known = [name for name in pick.failed if base.outcome_of(name) == "failed"]
-    unknown = [name for name in pick.failed if base.outcome_of(name) != "failed"]
-    # A test that passed on the base ran on this very machine, whatever its message says now.
-    unable = {n for n in unknown if base.outcome_of(n) != "passed" and _cannot_run(check, after[n].detail)}
-    gone = [name for name in before if name not in after and before[name].status != "skipped"]
-    silenced = [name for name in after if after[name].status == "skipped" and base.outcome_of(name) == "passed"]
-    result = replace(
+def _judge_fault(check: Check, result: CheckResult, base: Sequence[Run], pick: Run, has_reports: bool) -> Judgement:
+    fault = _fault(pick, has_reports) or ""
+    if base and all(_fault(run, has_reports) for run in base):
+        reason = f"{fault}, and it is red on the base too ({_fault(base[-1], has_reports)})"
+        return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM)
+    ran_no_test = not (pick.cases and pick.cases.passed + pick.failures)
+    if not base and ran_no_test and any(re.search(pattern, pick.output) for pattern in check.cannot_run):
+        return Judgement(replace(result, verdict=Verdict.NOT_TESTED, reason="it cannot run on this machine"))
+    if pick.cases and base and all(run.cut_short for run in base):
+        reason = f"{fault}, and the base's run was cut short: {base[-1].cut_short}"
+        return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM, pick_runs=_RUNS_TO_CONFIRM)
+    is_flaky_on_base = any(_fault(run, has_reports) for run in base)
+    return Judgement(_failed(result, fault, pick), pick_runs=_MOST_RUNS if is_flaky_on_base else _RUNS_TO_CONFIRM)
+
+
+def _with_tests(result: CheckResult, comparison: Comparison) -> CheckResult:
+    return replace(
         result,
-        passed=sum(case.status == "passed" for case in after.values()),
-        new_failures=tuple(Failure(name, after[name].detail) for name in unknown if name not in unable),
-        known_failures=tuple(known),
-        not_run=tuple(name for name, case in after.items() if name in unable or case.status == "skipped"),
-        added=tuple(name for name in after if name not in before) if base.cases is not None else (),
-        removed=tuple(filter(is_edited, gone)),
+        passed=comparison.passed,
+        new_failures=comparison.failures(Outcome.NEW_FAILURE),
+        known_failures=comparison.names(Outcome.KNOWN_FAILURE),
+        changed_failures=comparison.failures(Outcome.CHANGED_FAILURE),
+        not_run=comparison.names(Outcome.NOT_RUN) + comparison.names(Outcome.VANISHED),
+        flaky=result.flaky + comparison.names(Outcome.FLAKY),
+        added=tuple(comparison.added),
+        added_that_ran=comparison.added_that_ran,
+        removed=comparison.names(Outcome.REMOVED),
     )
+
+
+def _verdict_of_tests(
+    result: CheckResult, comparison: Comparison, base: Sequence[Run], pick: Sequence[Run]
+) -> CheckResult:
     if result.new_failures:
         return replace(result, verdict=Verdict.FAILED, reason=plural(len(result.new_failures), "new failure"))
-    if pick.status and base.status and pick.status != base.status:
-        return _failed(result, f"it ended with exit status {pick.status}, and with {base.status} on the base", pick)
-    # A failed collection is reported as a test of its own, which a mended file no longer has.
-    was_collected = any(case.status == "passed" for case in before.values())
-    vanished = [name for name in gone + silenced if was_collected and not is_edited(name)]
-    if vanished:
-        result = replace(result, not_run=tuple(dict.fromkeys((*result.not_run, *vanished))))
-        return _untested(result, f"{plural(len(vanished), 'test')} of the base no longer ran: {some(vanished, 3)}")
+    red_base = [run for run in base if run.failures]
+    if red_base and not any(_explains_status(old, new) for old in red_base for new in pick):
+        reason = f"it ended with exit status {pick[-1].status}, and with {red_base[-1].status} on the base"
+        return _failed(result, reason, pick[-1])
+    if all(run.cut_short for run in pick):
+        return _untested(result, f"the run was cut short: {pick[-1].cut_short}")
+    for outcome, problem in (
+        (Outcome.VANISHED, "of the base no longer ran"),
+        (Outcome.CHANGED_FAILURE, "failed on the base too, but for another reason"),
+        (Outcome.UNREACHED_ON_BASE, "failed that the base's run did not reach"),
+    ):
+        if names := comparison.names(outcome):
+            return _untested(result, f"{plural(len(names), 'test')} {problem}: {some(names, 3)}")
     if not result.passed:
+        if not (result.known_failures or result.not_run):
+            return _untested(result, "its report holds no test")
         # Tests that say themselves why they cannot run here are no fault of the set-up.
-        explained = all(case.status == "skipped" or _cannot_run(check, case.detail) for case in after.values())
-        reason = "none of its tests can pass here" if after else "its report holds no test"
-        return replace(result, verdict=Verdict.NOT_TESTED, reason=reason, blocked=not (after and explained))
+        reason = "none of its tests can pass here"
+        return replace(result, verdict=Verdict.NOT_TESTED, reason=reason, blocked=comparison.has_real_failure)
     return result
 
 
-def after_second_try(first: CheckResult, second: CheckResult, run: Run) -> CheckResult:
-    """A new failure that passes when it is run again is flaky."""
-    if run.cases is None or [failure.name for failure in first.new_failures] == [first.name]:
-        return replace(second, flaky=(first.name,)) if second.verdict == Verdict.PASSED else first
-    flaky = tuple(failure.name for failure in first.new_failures if run.outcome_of(failure.name) == "passed")
-    still = tuple(failure for failure in first.new_failures if failure.name not in flaky)
-    if still or run.breakdown:
-        still = still or first.new_failures
-        return replace(first, new_failures=still, flaky=() if run.breakdown else flaky)
-    return replace(second, flaky=flaky)
+def _explains_status(base: Run, pick: Run) -> bool:
+    """The pick's exit status says no more than that some of its tests failed."""
+    return not pick.failures or pick.status in (0, base.status) or (base.counts_failures and pick.counts_failures)
 
 
-def _cannot_run(check: Check, detail: str) -> bool:
-    return any(re.search(pattern, detail) for pattern in check.cannot_run)
+def _pick_runs(result: CheckResult, comparison: Comparison, runs: int, sound_runs: int) -> int:
+    if result.verdict == Verdict.PASSED or (result.verdict == Verdict.NOT_TESTED and not result.blocked):
+        return 1
+    if not comparison.names(Outcome.NEW_FAILURE):
+        return min(runs + 1, _MOST_RUNS) if sound_runs < _RUNS_TO_CONFIRM else runs
+    if comparison.most_sightings < _RUNS_TO_CONFIRM or not comparison.breaks_a_steady_test:
+        return min(runs + 1, _MOST_RUNS)
+    return runs
 
 
 def _failed(result: CheckResult, reason: str, run: Run) -> CheckResult:

@@ -41,6 +41,8 @@ class CheckResult(Struct, frozen=True):
     log: str | None = None
     # Tests that fail on the base too, but for another reason.
     changed_failures: tuple[Failure, ...] = ()
+    # How many of the tests that the pick adds were run.
+    added_that_ran: int = 0
 
 
 class Report(Struct, frozen=True):
@@ -71,8 +73,14 @@ class Report(Struct, frozen=True):
         return [name for check in self.checks for name in check.flaky]
 
 
-def summarize(results: Sequence[CheckResult], obstacle: str | None, idle: str, notes: Sequence[str]) -> Report:
-    """`obstacle` is why checks that should run cannot; `idle` is what to say if none applied."""
+def summarize(
+    results: Sequence[CheckResult], *, obstacle: str | None, idle: str, unexercised: str | None, notes: Sequence[str]
+) -> Report:
+    """The verdict of all checks together.
+
+    `obstacle` is why checks that should run cannot, `idle` is what to say if none applied, and
+    `unexercised` is why even green checks would say nothing about this pick.
+    """
 
     def report(verdict: Verdict, reason: str, *, blocked: bool = False) -> Report:
         return Report(verdict, reason, blocked, tuple(results), tuple(notes))
@@ -87,7 +95,8 @@ def summarize(results: Sequence[CheckResult], obstacle: str | None, idle: str, n
         return report(Verdict.NOT_TESTED, idle)
     if not any(result.verdict == Verdict.PASSED for result in tests):
         return report(Verdict.NOT_TESTED, f"{tests[0].name}: {tests[0].reason}", blocked=True)
-    added = {name for result in tests for name in result.added}
-    if added and added <= {name for result in tests for name in result.not_run}:
+    if any(result.added for result in tests) and not any(result.added_that_ran for result in tests):
         return report(Verdict.NOT_TESTED, "no new failures, but none of the tests that the pick adds could run here")
+    if unexercised:
+        return report(Verdict.NOT_TESTED, f"no new failures, but {unexercised}")
     return report(Verdict.PASSED, "no new failures")

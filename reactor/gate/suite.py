@@ -13,6 +13,8 @@ class Step(Struct, frozen=True):
     check: Check
     # The test file that it runs. Where a tree lacks the file, the step has no tests there.
     file: str | None = None
+    # One of the fork's own checks, which may use what the ones before it wrote.
+    is_own: bool = False
 
 
 class Suite(Struct, frozen=True):
@@ -20,6 +22,8 @@ class Suite(Struct, frozen=True):
     # Runs before the steps, on each tree that they run on.
     build: Check | None = None
     install: tuple[str, ...] = ()
+    # The Triton release under test, which limits the Python that can run it.
+    triton_version: str | None = None
     # Given the worktree and the Python environment; returns folders for PYTHONPATH.
     prepare: Callable[[Path, Path | None], list[Path]] | None = None
     # Findings that need no checkout.
@@ -27,6 +31,10 @@ class Suite(Struct, frozen=True):
     # Why tests that should run cannot.
     obstacle: str | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def all_steps(self) -> tuple[Step, ...]:
+        return (Step(self.build), *self.steps) if self.build else self.steps
 
 
 def build_check(tests: Tests) -> Check | None:

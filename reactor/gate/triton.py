@@ -14,7 +14,7 @@ from reactor.gate.setup import GateSetup
 from reactor.gate.suite import Step, Suite, build_check
 from reactor.gate.triton_files import is_pytest_file, kind_of
 from reactor.gate.undefined_names import undefined_names
-from reactor.gate.wheel import choose_wheel
+from reactor.gate.wheel import choose_wheel, declared_release
 from reactor.model import FileChange
 from reactor.render.text import some
 from reactor.settings.schema import Check, Tests
@@ -57,7 +57,8 @@ def triton_suite(setup: GateSetup, root: str, base: str, tree: str, *, skip_lint
     changes = [change for change in setup.repo.changes(base, tree) if change.path.startswith(root)]
     kinds = {change.path: kind_of(change.path.removeprefix(root)) for change in changes}
     names = () if skip_lint or "python" not in kinds.values() else (undefined_names(setup.repo, changes),)
-    suite = Suite(install=tests.install, results=names)
+    release = declared_release(setup.repo, root, base)
+    suite = Suite(install=tests.install, results=names, triton_version=release[1] if release else None)
     if set(kinds.values()) <= {"inert"}:
         return suite
     steps = _pytest_steps(setup, root, tree, changes)

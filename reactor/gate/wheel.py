@@ -8,6 +8,7 @@ from reactor.errors import ReactorError
 from reactor.gate.python_env import triton_wheel
 from reactor.gate.setup import GateSetup
 from reactor.gate.triton_files import kind_of
+from reactor.git.repo import Repo
 from reactor.render.text import plural, some
 
 # What Triton's tests import. PyTorch is pinned to a release that they are known to work with.
@@ -26,14 +27,20 @@ def choose_wheel(setup: GateSetup, root: str, tree: str) -> Wheel:
     if named := next(filter(None, map(triton_wheel, install)), None):
         name, version = named
         return Wheel(install, _mismatch(setup, root, tree, name, version) if version else f"{name} is not pinned")
-    source = setup.repo.read(f"{tree}:{root}python/triton/__init__.py") or b""
-    found = re.search(r"""__version__ = ['"]([\d.]+)(\+fb)?""", source.decode(errors="replace"))
-    if not found:
+    declared = declared_release(setup.repo, root, tree)
+    if declared is None:
         return Wheel((), "the target does not say which Triton release it is")
-    name, version = "fbtriton" if found[2] else "triton", found[1]
+    name, version = declared
     if doubt := _mismatch(setup, root, tree, name, version):
         return Wheel((), doubt)
     return Wheel((f"{name}=={version}", *(install or _TEST_REQUIREMENTS)))
+
+
+def declared_release(repo: Repo, root: str, tree: str) -> tuple[str, str] | None:
+    """The distribution and the version that the tree calls itself."""
+    source = repo.read(f"{tree}:{root}python/triton/__init__.py") or b""
+    found = re.search(r"""__version__ = ['"]([\d.]+)(\+fb)?""", source.decode(errors="replace"))
+    return ("fbtriton" if found[2] else "triton", found[1]) if found else None
 
 
 def _mismatch(setup: GateSetup, root: str, tree: str, name: str, version: str) -> str | None:

@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from reactor.git.repo import Repo
 from reactor.git.runner import Git, GitError
@@ -14,6 +15,14 @@ from reactor.git.stages import mark_unmerged, unmerged_paths
 from reactor.model import Conflict
 
 _CONFIG = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\tlogAllRefUpdates = false\n"
+
+
+class _Switched(NamedTuple):
+    """The index as `switch` left it, out of reach of the code that runs afterwards."""
+
+    tree: str
+    content: bytes
+    modified_ns: int
 
 
 class Checkout:
@@ -24,6 +33,7 @@ class Checkout:
         folder.mkdir(parents=True, exist_ok=True)
         isolated = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_DIR": str(self._git_dir)}
         self._git = Git(folder, isolated)
+        self._switched: _Switched | None = None
 
     def switch(self, tree: str, keep: Iterable[str] = ()) -> None:
         """Rewrites only the files that differ, and removes strays except the ignored and the kept ones.
@@ -37,6 +47,21 @@ class Checkout:
             self._git_dir.unlink(missing_ok=True)
             self._switch(tree, keep)
 
+    def untracked(self) -> list[str]:
+        """Every untracked path, ignored or not. A folder stands for all that it holds."""
+        return self._others()
+
+    def untracked_matching(self, patterns: Iterable[str], *, or_ignored: bool) -> list[str]:
+        options = [f"--exclude={pattern}" for pattern in patterns]
+        if or_ignored:
+            options.append("--exclude-per-directory=.gitignore")
+        return self._others("--ignored", *options) if options else []
+
+    def _others(self, *options: str) -> list[str]:
+        self._reset_repository()
+        listing = self._git("ls-files", "-z", "--others", "--directory", *options)
+        return [path.rstrip("/") for path in listing.split("\0") if path]
+
     def mark_unmerged(self, conflicts: Iterable[Conflict]) -> None:
         mark_unmerged(self._git, conflicts)
 
@@ -46,11 +71,15 @@ class Checkout:
     def snapshot(self, tree: str) -> str:
         """What the files of `tree` have become, as a tree of the clone. The index here is not trusted."""
         self._reset_repository()
-        into_clone = {
-            "GIT_OBJECT_DIRECTORY": str(self._clone.git_dir / "objects"),
-            "GIT_INDEX_FILE": str(self._git_dir / "snapshot"),
-        }
-        self._git("read-tree", tree, environment=into_clone)
+        index = self._git_dir / "snapshot"
+        index.unlink(missing_ok=True)
+        into_clone = {"GIT_OBJECT_DIRECTORY": str(self._clone.git_dir / "objects"), "GIT_INDEX_FILE": str(index)}
+        if self._switched and self._switched.tree == tree:
+            # Spares hashing every file. The old time keeps git's check for files changed in the same instant.
+            index.write_bytes(self._switched.content)
+            os.utime(index, ns=(self._switched.modified_ns, self._switched.modified_ns))
+        else:
+            self._git("read-tree", tree, environment=into_clone)
         self._git("add", "--all", environment=into_clone)
         return self._git("write-tree", environment=into_clone)
 
@@ -60,6 +89,8 @@ class Checkout:
         self._git("update-index", "-q", "--refresh", "--unmerged")
         self._git("read-tree", "--reset", "-u", tree)
         self._git("clean", "-ffdq", *(f"--exclude={pattern}" for pattern in keep))
+        index = self._git_dir / "index"
+        self._switched = _Switched(tree, index.read_bytes(), index.stat().st_mtime_ns)
 
     def _reset_repository(self) -> None:
         # The config is rewritten, because code that ran here could have put a filter into it.

@@ -1,7 +1,8 @@
 """The variables that an untrusted command gets."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -18,18 +19,59 @@ _TOOLCHAIN = (
 )
 _NEVER = (
     *("GITHUB_TOKEN", "GH_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"),
+    *("GITEA_TOKEN", "FORGEJO_TOKEN"),
     *("GITHUB_ENV", "GITHUB_OUTPUT", "GITHUB_PATH", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"),
     *("ACTIONS_*", "INPUT_*", "REACTOR_*", "GIT_*", "SSH_*", "GNUPGHOME"),
 )
+_MODEL_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY")
+# Providers whose variable does not start with their own name.
+_OTHER_MODEL_KEYS = {
+    "alibaba": ("DASHSCOPE_API_KEY",),
+    "bedrock": ("AWS_*KEY*", "AWS_*TOKEN*"),
+    "cohere": ("CO_API_KEY",),
+    "gateway": ("PYDANTIC_AI_GATEWAY_API_KEY", "PAIG_API_KEY"),
+    "google": ("GEMINI_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS"),
+    "grok": ("XAI_API_KEY",),
+    "huggingface": ("HF_TOKEN",),
+}
+_SHORTEST_KEY = 8
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def _without(variables: Mapping[str, str], patterns: Sequence[str]) -> dict[str, str]:
+    """Less the variables that match, and any other that holds the value of a key or token among them."""
+    secrets = [
+        value
+        for name, value in os.environ.items()
+        if _matches(name, patterns) and name.endswith(("KEY", "TOKEN")) and len(value) >= _SHORTEST_KEY
+    ]
+    return {
+        name: value
+        for name, value in variables.items()
+        if not _matches(name, patterns) and not any(secret in value for secret in secrets)
+    }
+
+
 def without_tokens() -> dict[str, str]:
     """Our own environment less Reactor's credentials, for tools that the fork's owner chose."""
-    return {name: value for name, value in os.environ.items() if not _matches(name, _NEVER) and redact(value) == value}
+    # A model's key is redacted from logs too, but `resolver.pass_env` may hand it on.
+    return {
+        name: value
+        for name, value in _without(os.environ, _NEVER).items()
+        if redact(value) == value or name.endswith("_API_KEY")
+    }
+
+
+def without_model_keys(variables: Mapping[str, str], model: str | None) -> dict[str, str]:
+    """`model` is the setting `resolver.model`, as PROVIDER:NAME."""
+    patterns = [*_MODEL_KEYS]
+    if model:
+        provider = re.split(r"[-_:/]", model.lower())[0]
+        patterns += [f"{provider.upper()}*_KEY", f"{provider.upper()}*_TOKEN", *_OTHER_MODEL_KEYS.get(provider, ())]
+    return {name: value for name, value in _without(variables, patterns).items() if redact(value) == value}
 
 
 def inherited(also: Iterable[str]) -> dict[str, str]:

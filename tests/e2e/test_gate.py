@@ -12,21 +12,21 @@ def red(make_world):
     return with_suite(make_world, good="pass", known="fail")
 
 
-def test_a_known_failure_is_not_held_against_the_pick_and_the_base_is_tested_once(red):
+def test_a_known_failure_is_not_held_against_the_pick_and_is_confirmed_once(red):
     first, second = (red.backport(pull) for pull in red.new_files(2))
 
     assert (first["tests"]["verdict"], first["tests"]["known_failures"]) == ("passed", ["suite::known"])
     assert not second["pull_request"]["draft"]
-    assert red.runs() == 3
+    assert red.runs() == 4
     red.run("backport --pr 1 --retest")
-    assert red.runs() == 5
+    assert red.runs() == 7
 
 
 def test_a_new_failure_is_tried_again_and_opens_a_draft_with_an_excerpt(red):
     result = red.backport(red.upstream.land(endings(good="fail")), expect=4)
 
     draft = red.fork.only_pull()
-    assert (result["tests"]["new_failures"], red.runs(), draft.draft) == (["suite::good"], 3, True)
+    assert (result["tests"]["new_failures"], red.runs(), draft.draft) == (["suite::good"], 4, True)
     assert "| `unit` | failed: `1 new failure` | 0 | 1 | 1 | 0 |" in draft.body
     assert "good went wrong" in draft.body
     assert red.fork.statuses == {result["commit"]: "failure"}

@@ -1,0 +1,186 @@
+"""Compares a check's reports on the pick with those on the base, test by test."""
+
+import re
+from collections.abc import Sequence
+from enum import Enum, auto
+from itertools import islice
+
+from reactor.gate.cases import History, side_by_side
+from reactor.gate.changed_tests import ChangedTests
+from reactor.gate.junit import Case, Status
+from reactor.gate.reasons import excerpt, same_reason
+from reactor.gate.renumbering import growth_of, moved_cases, table_of
+from reactor.gate.report import Failure
+from reactor.gate.run import Run
+
+# A report may hold a million tests. The verdict rests on them all, but each list is cut to this.
+LISTED_TESTS = 10_000
+_LISTED_EXCERPTS = 500
+_LARGEST_TABLE = 2000
+_MOST_TABLES = 200
+_FAILURE_TO_LOAD = re.compile(r"collection failure|\" hook\b|\.[cm]?[jt]s$|TestMain|initializationError|\(unlisted")
+
+
+class Outcome(Enum):
+    PASSED = auto()
+    # It failed and passed on the pick.
+    FLAKY = auto()
+    NEW_FAILURE = auto()
+    KNOWN_FAILURE = auto()
+    # It fails on both sides, for different reasons.
+    CHANGED_FAILURE = auto()
+    # It fails, and the base's run stopped before it.
+    UNREACHED_ON_BASE = auto()
+    # Skipped, or it cannot run on this machine.
+    NOT_RUN = auto()
+    VANISHED = auto()
+    REMOVED = auto()
+
+
+_SUSPECT = (Outcome.NEW_FAILURE, Outcome.CHANGED_FAILURE, Outcome.VANISHED)
+
+
+def _count(cases: Sequence[Case], status: Status) -> int:
+    return sum(case.status == status for case in cases)
+
+
+class Comparison:
+    """Takes only runs that have a report and did not break down."""
+
+    def __init__(
+        self, base: Sequence[Run], pick: Sequence[Run], changed: ChangedTests, cannot_run: Sequence[str]
+    ) -> None:
+        self.passed = 0
+        self.added: list[str] = []
+        self.added_that_ran = 0
+        # The pick passes a test that failed in every run of the base.
+        self.mends = False
+        # Some failure of the pick is also one of the base.
+        self.leans_on_base = False
+        # The most runs in which one new failure was seen, and whether one of them never failed on the base.
+        self.most_sightings = 0
+        self.breaks_a_steady_test = False
+        # Some test fails without saying that it needs another machine.
+        self.has_real_failure = False
+        self._base = [run.cases for run in base if run.cases]
+        self._pick = [run.cases for run in pick if run.cases]
+        self._whole_base_runs = sum(not run.cut_short for run in base)
+        self._changed = changed
+        self._cannot_run = cannot_run
+        self._tests: dict[Outcome, dict[str, str]] = {outcome: {} for outcome in Outcome}
+        self._compare()
+
+    def names(self, outcome: Outcome) -> tuple[str, ...]:
+        return tuple(self._tests[outcome])
+
+    def failures(self, outcome: Outcome) -> tuple[Failure, ...]:
+        return tuple(Failure(name, text) for name, text in self._tests[outcome].items())
+
+    def _compare(self) -> None:
+        suspect_tables: set[str] = set()
+        unloaded: list[str] = []
+        for test in side_by_side(self._base, self._pick):
+            outcome = self._outcome(test)
+            if outcome is None:
+                continue
+            self._tally(test, outcome)
+            self._list(test, outcome)
+            if outcome in _SUSPECT and len(suspect_tables) < _MOST_TABLES:
+                suspect_tables.add(table_of(test.case.name))
+            if outcome == Outcome.VANISHED and _is_failure_to_load(test) and len(unloaded) < LISTED_TESTS:
+                unloaded.append(test.label)
+        # A cut list could be emptied here while tests beyond its end are still suspect.
+        if all(len(self._tests[outcome]) < LISTED_TESTS for outcome in _SUSPECT):
+            for table in suspect_tables:
+                self._follow_renumbering(table)
+            for label in unloaded:
+                self._tests[Outcome.VANISHED].pop(label, None)
+
+    def _outcome(self, test: History) -> Outcome | None:
+        if _count(test.pick, Status.PASSED):
+            return Outcome.FLAKY if _count(test.pick, Status.FAILED) else Outcome.PASSED
+        if failures := [case for case in test.pick if case.status == Status.FAILED]:
+            return self._outcome_of_failure(test, failures)
+        # A test that the base itself runs only now and then, or names anew each time, cannot be missed.
+        ran_on_base = len(test.base) - _count(test.base, Status.SKIPPED) >= max(self._whole_base_runs, 1)
+        if test.pick:
+            return Outcome.VANISHED if ran_on_base and _count(test.base, Status.PASSED) else Outcome.NOT_RUN
+        if not ran_on_base:
+            return None
+        return Outcome.REMOVED if self._changed.removes(test.case) else Outcome.VANISHED
+
+    def _outcome_of_failure(self, test: History, failures: Sequence[Case]) -> Outcome:
+        # A test that passed on the base ran on this very machine, whatever its message says now.
+        if _count(test.base, Status.PASSED):
+            return Outcome.NEW_FAILURE
+        on_base = [case for case in test.base if case.status == Status.FAILED]
+        is_unable = all(map(self._is_unable, failures))
+        if on_base and len(on_base) >= min(len(self._base), 2):
+            is_same = (is_unable and all(map(self._is_unable, on_base))) or same_reason(on_base, failures)
+            return Outcome.KNOWN_FAILURE if is_same else Outcome.CHANGED_FAILURE
+        if is_unable:
+            return Outcome.NOT_RUN
+        if self._whole_base_runs or not self._base or self._changed.edits_file_of(test.case):
+            return Outcome.NEW_FAILURE
+        return Outcome.UNREACHED_ON_BASE
+
+    def _is_unable(self, case: Case) -> bool:
+        return any(re.search(pattern, f"{case.message}\n{case.text}") for pattern in self._cannot_run)
+
+    def _tally(self, test: History, outcome: Outcome) -> None:
+        if outcome in (Outcome.PASSED, Outcome.FLAKY):
+            self.passed += 1
+            self.mends |= 0 < len(test.base) == _count(test.base, Status.FAILED)
+        elif outcome in (Outcome.KNOWN_FAILURE, Outcome.CHANGED_FAILURE):
+            self.leans_on_base = True
+            self.has_real_failure |= not self._is_unable(test.case)
+        elif outcome == Outcome.NEW_FAILURE:
+            self.most_sightings = max(self.most_sightings, _count(test.pick, Status.FAILED))
+            self.breaks_a_steady_test |= not _count(test.base, Status.FAILED)
+        if not test.base:
+            self.added_that_ran += outcome != Outcome.NOT_RUN
+            if len(self.added) < LISTED_TESTS:
+                self.added.append(test.label)
+
+    def _list(self, test: History, outcome: Outcome) -> None:
+        listed = self._tests[outcome]
+        if outcome == Outcome.PASSED or len(listed) >= LISTED_TESTS:
+            return
+        text = ""
+        if outcome in (Outcome.NEW_FAILURE, Outcome.CHANGED_FAILURE) and len(listed) < _LISTED_EXCERPTS:
+            text = _last_failure(test.pick)
+            if outcome == Outcome.CHANGED_FAILURE:
+                text = f"On the base:\n{_last_failure(test.base)[-700:]}\n\nOn the pick:\n{text[-700:]}"
+        label = test.label
+        while label in listed:  # A test may be named just as another's label.
+            label += "'"
+        listed[label] = text
+
+    def _follow_renumbering(self, name: str) -> None:
+        tests = (test for test in side_by_side(self._base, self._pick, name) if table_of(test.case.name) == name)
+        table = list(islice(tests, _LARGEST_TABLE))
+        if len(table) == _LARGEST_TABLE:
+            return
+        if growth_of(table) < 0 and not self._changed.edits_file_of(table[0].case):
+            return
+        for old, new in moved_cases(table):
+            self._tests[Outcome.VANISHED].pop(old.label, None)
+            if new.case.status == Status.FAILED and len(old.base) >= min(len(self._base), 2):
+                self._tests[Outcome.NEW_FAILURE].pop(new.label, None)
+                self._tests[Outcome.CHANGED_FAILURE].pop(new.label, None)
+                self._tests[Outcome.KNOWN_FAILURE][new.label] = ""
+                self.leans_on_base = True
+        if growth_of(table) < 0:
+            for test in table:
+                if not test.pick and self._tests[Outcome.VANISHED].pop(test.label, None) is not None:
+                    self._tests[Outcome.REMOVED][test.label] = ""
+
+
+def _last_failure(cases: Sequence[Case]) -> str:
+    return excerpt([case for case in cases if case.status == Status.FAILED][-1])
+
+
+def _is_failure_to_load(test: History) -> bool:
+    """A file or a hook that fails is listed as a test of its own, which is gone once it is mended."""
+    always_failed = len(test.base) == _count(test.base, Status.FAILED)
+    return always_failed and bool(_FAILURE_TO_LOAD.search(f"{test.case.message[:100]} {test.case.name}"))
