@@ -1,13 +1,16 @@
 """A real Gitea on loopback, with SQLite, and the steps that people take on it."""
 
+import getpass
 import itertools
 import json
 import os
 import socket
 import subprocess
 import time
-from urllib.error import URLError
+from urllib.error import HTTPError, URLError
 from urllib.request import Request, urlopen
+
+from tests.support.hosted import git
 
 CONFIG = """\
 RUN_USER = {user}
@@ -44,15 +47,16 @@ LEVEL = Warn
 class Gitea:
     def __init__(self, program, folder):
         self.folder = folder
-        self.names = (f"example{number}" for number in itertools.count())
+        self._names = (f"repository{number}" for number in itertools.count())
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{port}"
-        user = subprocess.run(["id", "-un"], capture_output=True, text=True, check=True).stdout.strip()
+        user = getpass.getuser()
         (folder / "app.ini").write_text(CONFIG.format(folder=folder, port=port, user=user))
         self._command = [program, "--config", folder / "app.ini", "--work-path", folder]
-        self._environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "USER": user}
+        # Its times come with its own offset, which Reactor must not take for UTC.
+        self._environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "USER": user, "TZ": "Asia/Tokyo"}
         self._run("migrate")
         self.maintainer_token = self._add_user("maintainer", "--admin")
         self.bot_token = self._add_user("bot")
@@ -70,6 +74,36 @@ class Gitea:
         request = Request(f"{self.url}/api/v1{path}", body and json.dumps(body).encode(), headers, method=verb)
         with urlopen(request, timeout=60) as reply:
             return json.loads(reply.read() or "null")
+
+    def create(self, *, private):
+        """The OWNER/NAME of a new repository, to which the bot may write."""
+        slug = self.api("POST", "/user/repos", {"name": next(self._names), "private": private})["full_name"]
+        self.api("PUT", f"/repos/{slug}/collaborators/bot", {"permission": "write"})
+        return slug
+
+    def push(self, folder, slug, *refspecs):
+        header = f"http.extraHeader=Authorization: token {self.maintainer_token}"
+        git(folder, "-c", header, "push", "-q", f"{self.url}/{slug}.git", *refspecs)
+        # Gitea takes a push in after it has answered.
+        self.wait_for(lambda: not self.api("GET", f"/repos/{slug}")["empty"])
+
+    def merge(self, slug, number, method):
+        def merged():
+            try:
+                self.api("POST", f"/repos/{slug}/pulls/{number}/merge", {"Do": method})
+            except HTTPError as error:
+                said = error.read()
+                assert b"try again later" in said, said
+                return False
+            return True
+
+        self.wait_for(merged)
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, "Gitea did not get there"
+            time.sleep(0.1)
 
     def _run(self, *arguments):
         done = subprocess.run([*self._command, *arguments], env=self._environment, capture_output=True, text=True)
