@@ -120,7 +120,9 @@ class Workspace:
         try:
             return parse_settings(Path(self.place.config).read_bytes(), self.place.config)
         except OSError as error:
-            raise UsageError("settings", f"Cannot read {self.place.config}: {error.strerror}.") from error
+            raise UsageError(
+                "settings", f"Cannot read {self.place.config}: {error.strerror}.", remedy="Check --config."
+            ) from error
 
     def _open_upstream(self, access: Access) -> Upstream:
         if self.place.upstream is not None:

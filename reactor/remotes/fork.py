@@ -30,7 +30,9 @@ class Fork:
         remotes = [key[7:-4] for key in repo.config if key.startswith("remote.") and key.endswith(".url")]
         if self.url is None and (remote or remotes):
             known = f"It has: {', '.join(remotes)}" if remotes else "It has none"
-            raise UsageError("no-remote", f"The clone has no remote {self.remote!r}. {known}; see --remote.")
+            raise UsageError(
+                "no-remote", f"The clone has no remote {self.remote!r}. {known}.", remedy="Name one with --remote."
+            )
         remedy = _ACCESS_REMEDY if known_server_url() else _UNKNOWN_SERVER_REMEDY
         label = f"the fork ({self.url})"
         self.transport = Transport(repo, self.remote, label, access_remedy=remedy) if self.url else None
@@ -81,7 +83,7 @@ class Fork:
     @property
     def default_branch(self) -> str:
         if self.listing.default_branch is None:
-            raise UsageError("no-target", "The fork has no default branch. Name a branch with --target.")
+            raise UsageError("no-target", "The fork has no default branch.", remedy="Name a branch with --target.")
         return self.listing.default_branch
 
     def tips(self, names: Iterable[str]) -> dict[str, str]:
@@ -104,7 +106,7 @@ class Fork:
             return tip
         near = get_close_matches(name, self.listing.branches, n=1)
         advice = f"Did you mean {near[0]}?" if near else "Check --target, and that the branch is pushed."
-        raise UsageError("no-target", f"The fork has no branch {name}. {advice}")
+        raise UsageError("no-target", f"The fork has no branch {name}.", remedy=advice)
 
     def current_tip(self, name: str) -> str | None:
         """Where a branch stands right now, asked in one round trip. `tips` gives the same from then on."""

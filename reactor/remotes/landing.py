@@ -28,7 +28,8 @@ _BOTS_LINE = re.compile(
 def find_changes(repo: Repo, upstream: Upstream, numbers: Sequence[int], *, need_labels: bool) -> list[Change]:
     found: dict[int, Change] = {}
     advice = "Check the number, set GITHUB_TOKEN, or use --commit-hash."
-    if upstream.forge:
+    if upstream.forge and numbers:
+        _ = upstream.tip  # Fetched first, while the forge's library is still being imported.
         if len(numbers) > _MOST_LOOKUPS and not need_labels:
             found = _certain_in_history(repo, upstream, numbers)
         try:
@@ -180,5 +181,6 @@ def _squashed_or_rebased(repo: Repo, forge: Forge, pull: PullRequest, last: Comm
     raise ReactorError(
         "pr-unsure",
         f"Cannot tell which commits #{pull.number} landed as: no run that ends at {last.sha[:12]} matches the "
-        "PR's whole change. Name them with --commit-hash and --bundle.",
+        "PR's whole change.",
+        remedy="Name them with --commit-hash and --bundle.",
     )

@@ -83,7 +83,7 @@ def _plain(address: str) -> str:
 def address_of(given: str, relative_to: Path) -> str:
     """What to hand to git for `OWNER/NAME`, a URL or a path."""
     if given.startswith("-") or "::" in given.partition("/")[0] or not given.isprintable() or not given:
-        raise UsageError("bad-upstream", f"{given!r} is no repository. Give OWNER/NAME, a git URL or a path.")
+        raise UsageError("bad-upstream", f"{given!r} is no repository.", remedy="Give OWNER/NAME, a git URL or a path.")
     path = relative_to / Path(given).expanduser()
     if any((path / mark).exists() for mark in (".git", "HEAD")):
         return str(path.resolve())

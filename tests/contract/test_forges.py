@@ -12,7 +12,7 @@ from tests.support.world import check, lines, program
 
 @pytest.fixture(scope="module")
 def gitea(tmp_path_factory):
-    server = Gitea(program("gitea", "forgejo"), tmp_path_factory.mktemp("gitea"))
+    server = Gitea(program("gitea"), tmp_path_factory.mktemp("gitea"))
     yield server
     server.close()
 

@@ -6,7 +6,6 @@ from tests.support.hosted import now
 
 ROUTES = {}
 REPO = "/repos/{owner}/{repo}"
-NO_DRAFTS = "Draft pull requests are not supported in this repository."
 
 
 class RefusalError(Exception):
@@ -157,7 +156,7 @@ def create_pull(call):
     if call.login == "github-actions[bot]" and not repo.actions_may_create_pulls:
         raise RefusalError(403, "GitHub Actions is not permitted to create or approve pull requests.")
     if body["draft"] and not repo.allows_drafts:
-        raise RefusalError(422, NO_DRAFTS)
+        raise RefusalError(422, "Draft pull requests are not supported in this repository.")
     if not repo.tip(body["head"]):
         raise invalid(field="head", code="invalid")
     if any(

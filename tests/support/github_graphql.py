@@ -2,8 +2,6 @@
 
 import re
 
-from tests.support.github_api import NO_DRAFTS
-
 
 class GraphQLError(Exception):
     pass
@@ -76,7 +74,9 @@ def mutate(server, name, query, fields):
         pull.auto_merge = None
     elif name == "convertPullRequestToDraft":
         if not repo.allows_drafts:
-            raise GraphQLError(NO_DRAFTS)
+            raise GraphQLError(
+                f"bot does not have permission to convert the pull request {fields['pullRequestId']} to draft."
+            )
         pull.draft, pull.auto_merge = True, None
     else:
         assert name == "markPullRequestReadyForReview"

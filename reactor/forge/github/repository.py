@@ -31,7 +31,7 @@ query($owner: String!, $name: String!) {
 
 # GitHub tells these refusals apart by their wording alone.
 _NOTHING_TO_WAIT_FOR = re.compile(r"(clean|unstable|has_hooks) status|protected branch rules", re.IGNORECASE)
-_NO_DRAFTS = re.compile(r"draft pull requests are not supported", re.IGNORECASE)
+_NO_DRAFTS = re.compile(r"draft pull requests are not supported|permission to convert the pull request", re.IGNORECASE)
 _ACTIONS_MAY_NOT = re.compile(r"actions is not permitted to create", re.IGNORECASE)
 
 
