@@ -23,6 +23,7 @@ _LINK_MODE = "120000"
 _SUBMODULE_MODE = "160000"
 _OBJECT_ID = re.compile("[0-9a-f]{40}")
 _WORKFLOW_FOLDERS = (".github", ".gitea", ".forgejo")
+_IGNORED_BY_MACOS = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _REASON_CHARACTERS = 500
 
 
@@ -69,7 +70,7 @@ def is_protected(path: str, *, had_conflict: bool) -> bool:
 
 def _folded(name: str) -> str:
     """As macOS and Windows compare names."""
-    return name.casefold().rstrip(". ")
+    return _IGNORED_BY_MACOS.sub("", name).partition(":")[0].casefold().rstrip(". ")
 
 
 def checked_answer(picker: Picker, task: Task, answer: Answer, settings: ResolverSettings) -> Answer:

@@ -10,7 +10,7 @@ import msgspec
 
 from reactor.git.checkout import Checkout
 from reactor.git.repo import Repo
-from reactor.git.runner import encode
+from reactor.git.runner import GitError, encode
 from reactor.isolation.environment import inherited, own_home
 from reactor.isolation.process import end_of, run_command
 from reactor.model import Blob, Commit, Merge, Progress
@@ -94,7 +94,10 @@ class CommandResolver:
             output = _masked(end_of(folder / "log"), keys)[-_SHOWN_OUTPUT:]
             return Answer(complaint=f"resolver.command {ending}: {output}")
 
-        edits = _edits(picker.repo, checkout, merge)
+        try:
+            edits = _edits(picker.repo, checkout, merge)
+        except (GitError, OSError) as error:
+            return Answer(complaint=f"resolver.command left a checkout that git cannot read: {error}")
         if leaks := _holding_a_key(picker.repo, edits, keys):
             return Answer(complaint=f"resolver.command wrote its key into {some(leaks)}, so its result was not used.")
         return Answer(_resolutions(task, edits, reason), confidence=report.confidence)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from reactor.git.checkout import Checkout
 from reactor.git.repo import Repo
-from reactor.git.runner import encode
+from reactor.git.runner import GitError, encode
 from reactor.isolation.environment import inherited, own_home
 from reactor.isolation.process import end_of, run_command
 from reactor.model import FileChange, Progress
@@ -56,7 +56,11 @@ def run_fixups(fork: Fork, fixups: Sequence[Fixup], before_tree: str, picked_tre
             if failure := _run(fixup, changes, checkout.folder, folder):
                 complaints.append(f"The fixup {fixup.name} {failure}")
                 continue
-            edits = repo.changes(tree, checkout.snapshot(tree))
+            try:
+                edits = repo.changes(tree, checkout.snapshot(tree))
+            except (GitError, OSError) as error:
+                complaints.append(f"The fixup {fixup.name} left a checkout that git cannot read: {error}")
+                continue
             answer = Answer(tuple(_resolution(edit, [fixup.name]) for edit in edits))
             answer = checked_fixups(repo, tree, answer, who=f"The fixup {fixup.name}")
             if answer.complaint:

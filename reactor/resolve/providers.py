@@ -48,12 +48,14 @@ def find_endpoint(settings: ResolverSettings) -> Endpoint:
     if library is None:
         raise UsageError(
             "model",
-            f"resolver.model names the provider {provider!r}, and Reactor knows {', '.join(_LIBRARIES)}. "
-            'For any other server that speaks /chat/completions, write "openai:NAME" and set resolver.base_url.',
+            f"resolver.model names the provider {provider!r}, and Reactor knows {', '.join(_LIBRARIES)}.",
+            remedy='For any other server that speaks /chat/completions, write "openai:NAME" and set resolver.base_url.',
         )
     if not (find_spec("pydantic_ai") and find_spec(library)):
         raise UsageError(
-            "model", "resolver.model needs libraries that are not installed. Run: pip install 'reactor-backport[model]'"
+            "model",
+            "resolver.model needs libraries that are not installed.",
+            remedy="Run: pip install 'reactor-backport[model]'",
         )
 
     variable = f"{library.upper()}_API_KEY"
@@ -63,8 +65,8 @@ def find_endpoint(settings: ResolverSettings) -> Endpoint:
     if key is None and not may_be_keyless:
         raise UsageError(
             "model",
-            f"resolver.model is {settings.model}, but {variable} is not set. "
-            "Set it to the provider's key, or run with --no-resolve.",
+            f"resolver.model is {settings.model}, but {variable} is not set.",
+            remedy="Set it to the provider's key, or run with --no-resolve.",
         )
     return Endpoint(api=_api(provider, base_url), model=model, base_url=base_url, key=key)
 
