@@ -1,6 +1,7 @@
 """Decision files: one small TOML file for each upstream commit, so that two decisions never conflict."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
@@ -10,10 +11,9 @@ from msgspec import Struct
 
 from reactor.errors import UsageError
 from reactor.git.repo import Repo
-from reactor.ledger.claims import Claim
-from reactor.ledger.entry import Kind
-from reactor.ledger.upstream import UpstreamIndex
-from reactor.model import Blob, State
+from reactor.ledger.entry import Claim, Kind
+from reactor.ledger.indirect import IndirectNames
+from reactor.model import Blob, Commit, State
 from reactor.settings.reading import saved_text
 
 FOLDER = ".reactor/decisions"
@@ -61,21 +61,33 @@ def has_had_decisions(repo: Repo, tip: str, claims: Mapping[str, Sequence[Claim]
     return any(repo.read(f"{sha}:{FOLDER}") is not None for sha in (tip, *deciders))
 
 
-def decision_claims(repo: Repo, tip: str, own: list[str], upstream: UpstreamIndex) -> Iterator[tuple[str, Claim]]:
+def decisions_at(repo: Repo, tip: str) -> dict[str, Decision]:
+    """By the paths of their files."""
+    files = repo.files(tip, FOLDER) if repo.read(f"{tip}:{FOLDER}") is not None else {}
+    return {path: read_decision(repo, path, blob) for path, blob in files.items() if path.endswith(".toml")}
+
+
+def decision_claims(
+    repo: Repo, tip: str, own: Mapping[str, Commit], own_range: Sequence[str], names: IndirectNames
+) -> Iterator[tuple[str, Claim]]:
     """What each file says today, with the commit that last wrote it. A deleted file takes its decision back."""
-    files = repo.files(tip, FOLDER)
+    decisions = decisions_at(repo, tip)
     arguments = ("log", "--first-parent", "--diff-merges=first-parent", "--no-renames", "--name-only", "--format=%H")
     writers: dict[str, str] = {}
     writer = tip
-    for line in repo.git(*arguments, *own, "--", FOLDER).split("\n"):
+    for line in repo.git(*arguments, *own_range, "--", FOLDER).split("\n"):
         if line.startswith(FOLDER):
             writers.setdefault(line, writer)
         elif line:
             writer = line
-    for path, writer in (dict.fromkeys(files, tip) | writers).items():
-        if path in files and path.endswith(".toml"):
-            decision = read_decision(repo, path, files[path])
-            if sha := upstream.with_sha(decision.commit.lower()):
+    files_written = Counter(writers.values())
+    for path, writer in (dict.fromkeys(decisions, tip) | writers).items():
+        if decision := decisions.get(path):
+            # A title speaks for a file only if its commit wrote no other.
+            titled = own.get(writer) if files_written[writer] == 1 else None
+            if sha := names.decided(decision.commit.lower(), pr=decision.pr, writer=titled):
                 yield writer, Claim(sha, STATE_OF_CHOICE[decision.decision], Kind.DECISION, decision.reason)
-        elif (name := re.search(r"([0-9a-f]{40})\.toml$", path)) and name[1] in upstream.by_sha:
-            yield writer, Claim(name[1], "pending", Kind.DECISION)
+        elif (name := re.search(r"([0-9a-f]{40})\.toml$", path)) and (
+            sha := names.decided(name[1], pr=None, writer=None)
+        ):
+            yield writer, Claim(sha, "pending", Kind.DECISION)

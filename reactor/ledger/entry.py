@@ -22,6 +22,27 @@ class Kind(StrEnum):
     BRANCH = "branch"
 
 
+class Claim(Struct, frozen=True):
+    """What one commit of the fork does, or says that it does, with one of upstream's."""
+
+    sha: str
+    state: State
+    kind: Kind
+    reason: str = ""
+    # Part of the work that goes through upstream's history in order.
+    in_order: bool = False
+    outcome: PickOutcome | None = None
+    sure: bool = True
+    detail: str = ""
+    # The fork's PR, where only that PR's text says so.
+    pull_request: int | None = None
+
+    @property
+    def is_pick(self) -> bool:
+        """It brings the change, as opposed to finding it there."""
+        return self.state == "landed" and self.outcome is None
+
+
 class Evidence(Struct, frozen=True):
     kind: Kind
     commit: str | None = None

@@ -3,19 +3,10 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from msgspec import Struct
-
-from reactor.ledger.reverts import reverted_title
+from reactor.ledger.references import NEXT_IN_LIST, Reference, reference_in, references_in
+from reactor.ledger.reverts import reapplied_title, reverted_title
 from reactor.ledger.upstream import UpstreamIndex, without_numbers
 from reactor.model import Commit
-
-_PROJECT = r"[\w.-]{1,100}/[\w.-]{1,100}"
-_REFERENCE = re.compile(
-    rf"https?://[^\s/]{{1,100}}/(?P<linked_project>{_PROJECT})/(?:-/)?"
-    r"(?:(?:pulls?|merge_requests)/(?P<linked_pr>\d{1,9})|commit/(?P<linked_sha>[0-9a-f]{7,40}))\b"
-    rf"|(?<![\w./-])(?:(?P<project>{_PROJECT})?#|(?:gh|GH)-|PR )(?P<pr>\d{{1,9}})\b"
-    r"|(?<![\w./-])(?P<sha>[0-9a-f]{7,40})\b"
-)
 
 # What stands before the reference in a message that fixes it. Add a project's phrase here.
 _PHRASES_BEFORE = (
@@ -35,51 +26,41 @@ _PHRASES_AFTER = (
     r"(?:[a-z]{1,15}ly )?(?:broke|regressed)",
     r"(?:caused|introduced) (?:[\w-]{1,20} ){0,3}(?:regressions?|bugs?|crash|failures?|leak|race|typo)",
 )
-_BEFORE = re.compile(
-    rf"\b(?:{'|'.join(_PHRASES_BEFORE)}):? ?"
-    r"(?:the |upstream ){0,2}(?:(?:commits?|PRs?|pull request):? )?[\[(`'\"<]?$",
-    re.IGNORECASE,
+# Compiled on first use, which most backports never reach.
+_BEFORE = (
+    rf"(?i)\b(?:{'|'.join(_PHRASES_BEFORE)}):? ?"
+    r"(?:the |upstream ){0,2}(?:(?:commits?|PRs?|pull request):? )?[\[(`'\"<]?$"
 )
-_AFTER = re.compile(rf"[\])`'\">]? (?:{'|'.join(_PHRASES_AFTER)})\b", re.IGNORECASE)
-_NEXT_IN_LIST = re.compile(r"(?:,? and|,| &| \+)? ?(?:commit )?|\]\(")
+_AFTER = rf"(?i)[\])`'\">]? (?:{'|'.join(_PHRASES_AFTER)})\b"
 _PHRASE_CHARACTERS = 100
-
-
-class Reference(Struct, frozen=True):
-    """How a message names a commit. Just one field is set."""
-
-    sha: str = ""
-    pr: int = 0
-    subject: str = ""
 
 
 def fixed_by(commit: Commit, project: str | None) -> Iterator[Reference]:
     """What a commit says that it fixes or reverts. `project` is upstream's OWNER/NAME, where known."""
-    text = " ".join(commit.message.split())  # A phrase may be wrapped over two lines.
+    subject, _, body = commit.message.partition("\n")
+    # A phrase may be wrapped over two lines.
+    text = " ".join(f"{without_numbers(subject)} {body}".split())
     end_of_last = None
-    for found in _REFERENCE.finditer(text):
+    for found in references_in(text):
         start, end = found.span()
-        continues_list = end_of_last is not None and _NEXT_IN_LIST.fullmatch(text, end_of_last, start)
-        if not (
-            continues_list or _BEFORE.search(text, max(0, start - _PHRASE_CHARACTERS), start) or _AFTER.match(text, end)
-        ):
+        continues_list = end_of_last is not None and NEXT_IN_LIST.fullmatch(text, end_of_last, start)
+        before, after = text[max(0, start - _PHRASE_CHARACTERS) : start], text[end : end + _PHRASE_CHARACTERS]
+        if not (continues_list or re.search(_BEFORE, before) or re.match(_AFTER, after)):
             continue
         end_of_last = end
-        named_project = found["project"] or found["linked_project"]
-        if named_project and project and named_project.lower() != project.lower():
-            continue
-        if number := found["pr"] or found["linked_pr"]:
-            yield Reference(pr=int(number))
-        else:
-            yield Reference(sha=found["sha"] or found["linked_sha"])
+        if reference := reference_in(found, project):
+            yield reference
     if end_of_last is None and (title := reverted_title(commit)):
         yield Reference(subject=title)
+    if title := reapplied_title(commit):
+        yield Reference(subject=title)
+        yield Reference(subject=f'Revert "{title}"')
 
 
 class FollowUps:
     """The follow-ups among upstream's commits since the merge base, of any commit."""
 
-    def __init__(self, upstream: UpstreamIndex, project: str | None, reverts: Mapping[str, Commit]) -> None:
+    def __init__(self, upstream: UpstreamIndex, reverts: Mapping[str, Commit]) -> None:
         self._upstream = upstream
         self._reverts = reverts
         self._by_name: dict[str | int, list[tuple[Reference, Commit]]] = {}
@@ -88,7 +69,7 @@ class FollowUps:
             (reference, commit)
             for merge in upstream.gap
             for commit in (*upstream.parts_of(merge), merge)
-            for reference in fixed_by(commit, project)
+            for reference in fixed_by(commit, upstream.project)
         ]
         for reference, commit in self.references:
             name = reference.pr or reference.sha[:7] or without_numbers(reference.subject)

@@ -1,55 +1,134 @@
-"""Finds picks that left no word behind, by their patches. This is the costly evidence, so it comes last."""
+"""Finds picks that name nothing: by their patches, by their lines, and by their subjects."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Iterator, Sequence
 
-from reactor.git.history import changed_paths, patch_ids
-from reactor.git.repo import Repo
+from reactor.ledger.contents import Contents, Presence, common, size
+from reactor.ledger.entry import Claim, Kind
+from reactor.ledger.references import reference_in, references_in
+from reactor.ledger.upstream import UpstreamIndex, without_numbers
 from reactor.model import Commit
-from reactor.storage import digest, load_cached, save
 
-# Up to here, asking git which of the fork's commits touch the files beats listing every commit's files.
-_FEW_COMMITS = 50
-_FEW_PATHS = 500
+#: A commit of the fork, and what was found in it.
+Finding = tuple[Commit, Claim]
+
+# What projects put before a subject that they keep: `[3.12] `, `release-23.1: `, `UPSTREAM: `.
+_PREFIX = re.compile(r"\[[^\]]{1,40}\] ?|[\w./-]{1,30}: ")
+_MOST_PREFIXES = 4
+_CHANGE_ID = re.compile(r"^Change-Id: (I[0-9a-f]{40})$", re.MULTILINE)
+# A shorter subject, such as "Fix a typo", is written again and again.
+_WORDS_OF_A_TELLING_SUBJECT = 4
+_SHARE_OF_LINES = 0.8
 
 
-def same_patches(repo: Repo, upstream: Sequence[Commit], fork: Sequence[Commit], own: list[str]) -> dict[str, str]:
-    """For each commit of the fork that repeats one of upstream's, that one. Both lists are oldest first."""
-    fork = [commit for commit in fork if len(commit.parents) == 1]
-    if not upstream or not fork:
-        return {}
-    if len(upstream) <= _FEW_COMMITS < len(fork):
-        paths = {change.path for commit in upstream for change in repo.changes_of(commit)}
-        if len(paths) <= _FEW_PATHS:
-            touching = set(repo.shas("--full-history", *own, paths=paths))
-            fork = [commit for commit in fork if commit.sha in touching]
+def same_patches(originals: Sequence[Commit], own: Sequence[Commit], contents: Contents) -> Iterator[Finding]:
+    """The fork's commits that repeat one of upstream's, in the same place. Both lists are oldest first."""
     # Only commits with the same files can have the same patch, and files are far cheaper to list.
-    files = _remembered(repo, "files", [*upstream, *fork], _file_digests)
-    shared = {files[commit.sha] for commit in upstream} & {files[commit.sha] for commit in fork}
-    upstream, fork = ([commit for commit in side if files[commit.sha] in shared] for side in (upstream, fork))
-    ids = _remembered(repo, f"patch-ids-{repo.git_version >= (2, 39):d}", [*upstream, *fork], patch_ids)
+    files = {commit.sha: tuple(contents.paths(commit)) for commit in (*originals, *own)}
+    shared = {files[commit.sha] for commit in originals} & {files[commit.sha] for commit in own}
+    ids = contents.patch_ids([commit for commit in (*originals, *own) if files[commit.sha] in shared])
     waiting: dict[str, list[Commit]] = {}
-    for commit in upstream:
-        if commit.sha in ids:
-            waiting.setdefault(ids[commit.sha], []).append(commit)
-    matches: dict[str, str] = {}
-    for commit in fork:
+    for original in originals:
+        if original.sha in ids:
+            waiting.setdefault(ids[original.sha], []).append(original)
+    matched: set[str] = set()
+    for commit in own:
         # Upstream may have landed one patch twice, with a revert between. One pick accounts for one of them.
-        if twins := waiting.get(ids.get(commit.sha, "")):
-            unmatched = [twin for twin in twins if twin.sha not in matches.values()] or twins
-            matches[commit.sha] = next((twin for twin in twins if twin.subject == commit.subject), unmatched[0]).sha
-    return matches
+        twins = waiting.get(ids.get(commit.sha, ""), [])
+        for twin in sorted(twins, key=lambda twin: (twin.subject != commit.subject, twin.sha in matched)):
+            # A patch id ignores line numbers, so it is the same for one edit in two functions that look alike.
+            is_identical = contents.are_same(contents.paths(twin), commit.sha, twin.sha)
+            presence = Presence.PRESENT if is_identical else contents.presence(commit.tree, twin)
+            if presence == Presence.ABSENT or (
+                presence == Presence.UNCLEAR and not contents.has_same_place(commit, twin)
+            ):
+                continue
+            matched.add(twin.sha)
+            yield commit, Claim(twin.sha, "landed", Kind.PATCH_ID, sure=presence == Presence.PRESENT)
+            break
 
 
-def _file_digests(repo: Repo, commits: Sequence[Commit]) -> dict[str, str]:
-    return {sha: digest(paths) for sha, paths in changed_paths(repo, commits).items()}
+def mentioned_patches(
+    originals: Sequence[Commit], own: Sequence[Commit], upstream: UpstreamIndex, contents: Contents
+) -> Iterator[Finding]:
+    """Picks that a message names only in its prose, where the commit does make the change."""
+    wanted = {original.sha for original in originals}
+    numbers = {str(original.pr) for original in originals}
+    for commit in own:
+        if numbers.isdisjoint(re.findall(r"#(\d{1,9})\b", commit.message)):
+            continue
+        references = {reference_in(found, upstream.project) for found in references_in(commit.message)}
+        named = {original.sha for reference in references if reference for original in upstream.named_by(reference)}
+        for sha in sorted(named & wanted):
+            original = upstream.by_sha[sha]
+            paths = contents.taken_paths(original)
+            if not set(contents.paths(commit)).issuperset(paths):
+                continue
+            lines = contents.upstream_lines(original)
+            if not lines or common(lines, contents.fork_lines(commit, paths)) < _SHARE_OF_LINES * size(lines):
+                continue
+            presence = contents.presence(commit.tree, original)
+            if presence != Presence.ABSENT:
+                yield commit, Claim(sha, "landed", Kind.PATCH_ID, sure=presence == Presence.PRESENT, detail="mentioned")
 
 
-def _remembered(
-    repo: Repo, name: str, commits: Sequence[Commit], compute: Callable[[Repo, Sequence[Commit]], dict[str, str]]
-) -> dict[str, str]:
-    path = repo.state_dir / "cache" / f"{name}.json"
-    known = load_cached(path, dict[str, str]) or {}
-    if computed := compute(repo, [commit for commit in commits if commit.sha not in known]):
-        known |= computed
-        save(path, known)
-    return known
+def same_change_ids(originals: Sequence[Commit], own: Sequence[Commit]) -> Iterator[Finding]:
+    """Gerrit gives a change one id on every branch."""
+    by_id = {change_id: original for original in originals for change_id in _change_ids(original)}
+    for commit in own if by_id else ():
+        for change_id in _change_ids(commit):
+            if change_id in by_id:
+                yield commit, Claim(by_id[change_id].sha, "landed", Kind.CHERRY_PICK, detail="change-id")
+
+
+def same_subjects(
+    originals: Sequence[Commit], own: Sequence[Commit], upstream: UpstreamIndex, contents: Contents
+) -> Iterator[Finding]:
+    """Adapted picks that keep upstream's subject. This is likeness alone, so none is sure."""
+    wanted = {original.sha for original in originals}
+    for commit in own:
+        namesakes = next(filter(None, map(upstream.with_subject, _kept_subjects(commit.subject))), [])
+        # git's cherry-pick keeps the author and the date, which tells one "Fix a typo" from another.
+        namesakes = [original for original in namesakes if _same_authorship(commit, original)] or namesakes
+        is_alone = len({upstream.merge_of(original).sha for original in namesakes}) == 1
+        # A true merge may have the title of one of its commits.
+        ours = set(contents.paths(commit))
+        for original in sorted(namesakes, key=lambda original: len(ours ^ contents.taken_paths(original).keys())):
+            if original.sha in wanted and _is_adapted_from(commit, original, contents, is_alone=is_alone):
+                yield commit, Claim(original.sha, "landed", Kind.TITLE, sure=False, detail="same-subject")
+                break
+
+
+def _change_ids(commit: Commit) -> list[str]:
+    return _CHANGE_ID.findall(commit.message) if "\nChange-Id: " in commit.message else []
+
+
+def _kept_subjects(subject: str) -> Iterator[str]:
+    for _ in range(_MOST_PREFIXES):
+        yield subject
+        prefix = _PREFIX.match(subject)
+        if not prefix:
+            return
+        subject = subject[prefix.end() :]
+
+
+def _same_authorship(commit: Commit, original: Commit) -> bool:
+    return (commit.author_email, commit.author_date) == (original.author_email, original.author_date)
+
+
+def _is_adapted_from(commit: Commit, original: Commit, contents: Contents, *, is_alone: bool) -> bool:
+    ours, theirs = contents.paths(commit), contents.taken_paths(original)
+    if set(ours).isdisjoint(theirs):
+        return False
+    keeps_number = original.pr is not None and original.subject in commit.subject
+    if keeps_number or _same_authorship(commit, original):
+        return True
+    lines = contents.upstream_lines(original)
+    shared = common(lines, contents.fork_lines(commit, theirs))
+    is_telling = is_alone and len(without_numbers(original.subject).split()) >= _WORDS_OF_A_TELLING_SUBJECT
+    if not is_telling and 2 * shared < max(1, size(lines)):
+        return False
+    # If all of it still applies, the commit changed some other place, such as a function that looks alike.
+    if contents.presence(commit.tree, original) != Presence.ABSENT:
+        return True
+    return 0 < shared < size(lines) and not set(ours).issuperset(theirs)

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
+from reactor.ledger.references import Reference
 from reactor.model import Commit
 
-_TRAILING_NUMBERS = re.compile(r"(?: \(#\d{1,9}\)){1,5}$")
+_TRAILING_NUMBERS = re.compile(r"(?: \((?:#|GH-|gh-)\d{1,9}\)){1,5}$")
 _SHORTEST_HASH = 7
 
 
@@ -15,21 +15,48 @@ def without_numbers(subject: str) -> str:
     return _TRAILING_NUMBERS.sub("", subject)
 
 
+def title_of(commit: Commit) -> str:
+    """Its PR's title, which GitHub writes below the subject of a true merge."""
+    if commit.subject.startswith("Merge pull request #"):
+        body = commit.message.strip().partition("\n")[2].strip()
+        if body:
+            return body.partition("\n")[0].rstrip()
+    return without_numbers(commit.subject)
+
+
 class UpstreamIndex:
     """Finds upstream's commits by hash, PR number and subject, and knows which merge brought which commit."""
 
-    def __init__(self, commits: Iterable[Commit], tip: str | None = None, others: Iterable[Commit] = ()) -> None:
-        """`commits` lead up to `tip`, parents first. `others` are asked about too, wherever they lie."""
-        since_base = {commit.sha: commit for commit in commits}
+    def __init__(
+        self,
+        commits: Iterable[Commit],
+        tip: str | None = None,
+        *,
+        others: Iterable[Commit] = (),
+        project: str | None = None,
+    ) -> None:
+        """`commits` lead up to `tip`, parents first. `others` lie elsewhere. `project` is upstream's OWNER/NAME."""
+        self.project = project
+        self.since_base = since_base = {commit.sha: commit for commit in commits}
         #: The first-parent commits, oldest first.
         self.gap = _first_parents(since_base, tip)
-        self.by_sha = {commit.sha: commit for commit in others if commit.sha not in since_base} | since_base
-        self._position = {sha: position for position, sha in enumerate(self.by_sha)}
+        self.by_sha: dict[str, Commit] = {}
+        self._position = {sha: position for position, sha in enumerate(since_base)}
         self._merge_of = _merges_of_parts(since_base, self.gap)
         self._parts: dict[str, list[Commit]] = {}
         self._by_start: dict[str, list[str]] = {}
         self._by_pr: dict[int, list[Commit]] = {}
-        for commit in self.by_sha.values():
+        self._by_subject: dict[str, list[Commit]] = {}
+        self.add(since_base.values())
+        self.add(others)
+
+    def add(self, commits: Iterable[Commit]) -> None:
+        for commit in commits:
+            if commit.sha in self.by_sha:
+                continue
+            self.by_sha[commit.sha] = commit
+            for subject in {without_numbers(commit.subject), title_of(commit)}:
+                self._by_subject.setdefault(subject, []).append(commit)
             self._by_start.setdefault(commit.sha[:_SHORTEST_HASH], []).append(commit.sha)
             if number := commit.pr:
                 self._by_pr.setdefault(number, []).append(commit)
@@ -44,11 +71,17 @@ class UpstreamIndex:
                 return found[0]
         return None
 
+    def named_by(self, reference: Reference) -> list[Commit]:
+        if reference.sha:
+            sha = self.with_sha(reference.sha)
+            return [self.by_sha[sha]] if sha else []
+        return self.with_pr(reference.pr) if reference.pr else self.with_subject(reference.subject)
+
     def with_pr(self, number: int) -> list[Commit]:
         return self._by_pr.get(number, [])
 
     def with_subject(self, subject: str) -> list[Commit]:
-        """PR numbers after the subject do not count."""
+        """PR numbers after the subject do not count, and a merge also goes by its PR's title."""
         return self._by_subject.get(without_numbers(subject), [])
 
     def parts_of(self, commit: Commit) -> Sequence[Commit]:
@@ -60,15 +93,8 @@ class UpstreamIndex:
         return self._merge_of.get(commit.sha, commit)
 
     def position(self, commit: Commit) -> int:
-        """Orders commits as upstream made them. One from behind the merge base comes first."""
+        """Orders commits as upstream made them. -1 for one that does not follow the merge base."""
         return self._position.get(commit.sha, -1)
-
-    @cached_property
-    def _by_subject(self) -> dict[str, list[Commit]]:
-        found: dict[str, list[Commit]] = {}
-        for commit in self.by_sha.values():
-            found.setdefault(without_numbers(commit.subject), []).append(commit)
-        return found
 
 
 def _first_parents(commits: dict[str, Commit], tip: str | None) -> list[Commit]:

@@ -18,8 +18,9 @@ class Verb(StrEnum):
     SKIPPED = "Skipped"
 
 
+# A whole line. With the look behind in place of `^`, the search can jump from one "Reactor" to the next.
 _REVISION = re.compile(
-    rf"^Reactor ({'|'.join(Verb)}) Revision:[ \t]*([0-9a-fA-F]{{7,64}})\b"
+    rf"Reactor (?<![^\n]Reactor )({'|'.join(Verb)}) Revision:[ \t]*([0-9a-fA-F]{{7,64}})\b"
     r"(?:[ \t]*\r?\n[ \t]*Reason: ([^\r\n]*)|[ \t]*\r?$)",
     re.MULTILINE,
 )
@@ -50,8 +51,6 @@ class Revision(Struct, frozen=True):
 
 def revisions_in(text: str) -> list[Revision]:
     """Only whole lines count, so a quoted one is just text."""
-    if " Revision:" not in text:
-        return []
     return [Revision(Verb(verb), sha.lower(), reason) for verb, sha, reason in _REVISION.findall(text)]
 
 

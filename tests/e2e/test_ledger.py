@@ -65,7 +65,9 @@ def test_a_pick_that_left_no_word_is_found_by_its_patch(world):
     world.new_files(2)
     commit = world.fork.commit({"f2.txt": "2\n"}, "Reworded")
 
-    assert [entry["evidence"] for entry in world.status()["entries"]] == [None, {"kind": "patch-id", "commit": commit}]
+    first, second = (entry["evidence"] for entry in world.status()["entries"])
+
+    assert (first, second) == (None, {"kind": "patch-id", "commit": commit, "sure": True})
 
 
 def test_a_fork_that_merges_upstream(world):

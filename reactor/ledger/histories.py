@@ -1,0 +1,120 @@
+"""The two histories that the ledger compares: upstream's since the merge base, and the fork's own."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+
+from reactor.git.repo import Repo
+from reactor.ledger.follow_ups import FollowUps
+from reactor.ledger.lookup import Past, among_ancestors
+from reactor.ledger.references import Reference
+from reactor.ledger.reverts import Revert, upstream_reverts
+from reactor.ledger.upstream import UpstreamIndex
+from reactor.model import Commit
+
+
+def log_ahead(repo: Repo, *selection: str) -> Future[list[Commit]]:
+    """A `git log` that runs while the caller does something else."""
+    pool = ThreadPoolExecutor(1)
+    answer = pool.submit(repo.log, *selection)
+    pool.shutdown(wait=False)
+    return answer
+
+
+class Histories:
+    """Each is read on first use."""
+
+    def __init__(
+        self, repo: Repo, *, tip: str, upstream_tip: str, base: str | None, project: str | None, about: Sequence[Commit]
+    ) -> None:
+        """`base` is the setting, if there is one. `about` are upstream's commits that may lie anywhere."""
+        self.repo = repo
+        self.tip = tip
+        self.upstream_tip = upstream_tip
+        #: Selects the commits that the target has and upstream does not.
+        self.own_range = [tip, f"^{upstream_tip}"]
+        self._configured_base = base
+        self._project = project
+        self._about = about
+        self._own: Future[list[Commit]] | None = None
+
+    def read_ahead(self) -> Future[list[Commit]]:
+        """Starts on the fork's commits, so that git reads both histories at once."""
+        if self._own is None:
+            self._own = log_ahead(self.repo, "--topo-order", "--reverse", *self.own_range)
+        return self._own
+
+    @property
+    def own(self) -> list[Commit]:
+        """Parents first."""
+        return self.read_ahead().result()
+
+    @cached_property
+    def upstream(self) -> UpstreamIndex:
+        commits = self.repo.log("--topo-order", "--reverse", self.upstream_tip, f"^{self._configured_base or self.tip}")
+        return UpstreamIndex(commits, self.upstream_tip, others=self._about, project=self._project)
+
+    @cached_property
+    def base(self) -> str | None:
+        """None if the histories are unrelated."""
+        if self._configured_base:
+            return self._configured_base
+        since_base = self.upstream.since_base
+        boundary = {parent for commit in since_base.values() for parent in commit.parents if parent not in since_base}
+        return boundary.pop() if len(boundary) == 1 else self.repo.merge_base(self.tip, self.upstream_tip)
+
+    @cached_property
+    def reverts(self) -> dict[str, Commit]:
+        """Upstream's commits that upstream itself reverted later, each with its revert."""
+        upstream = self.upstream
+        reverts = upstream_reverts([*self._outside, *upstream.since_base.values()], self._project)
+        for sha, revert in reverts.items():
+            original = upstream.by_sha[sha]
+            if upstream.merge_of(original) == original:
+                reverts[sha] = upstream.merge_of(revert)
+        return reverts
+
+    @cached_property
+    def follow_ups(self) -> FollowUps:
+        return FollowUps(self.upstream, self.reverts)
+
+    def inherited(self, reverts: Iterable[Revert]) -> list[Commit]:
+        """The upstream commits in the target's own history that are asked about, or that the fork reverted."""
+        inherited = among_ancestors(self.repo, self._outside, self.tip)
+        if self._configured_base:
+            lacking = set(self.repo.shas(self.upstream_tip, f"^{self.tip}"))
+            inherited += [commit for sha, commit in self.upstream.since_base.items() if sha not in lacking]
+        return inherited + self.behind_base(self._named_by(reverts))
+
+    def behind_base(self, references: set[Reference]) -> list[Commit]:
+        """The commits from before the gap that these name."""
+        unknown = {reference for reference in references if not self._is_since_base(reference)}
+        return self._past.named_by(unknown) if self._past else []
+
+    @cached_property
+    def _past(self) -> Past | None:
+        gap = self.upstream.gap
+        tips = gap[0].parents[:1] if gap else [self.upstream_tip]
+        return Past(self.repo, tips[0]) if tips else None
+
+    def _is_since_base(self, reference: Reference) -> bool:
+        return any(commit.sha in self.upstream.since_base for commit in self.upstream.named_by(reference))
+
+    @property
+    def _outside(self) -> list[Commit]:
+        return [commit for commit in self._about if commit.sha not in self.upstream.since_base]
+
+    def _named_by(self, reverts: Iterable[Revert]) -> set[Reference]:
+        """What the fork's reverts undo, where that is not the fork's own work."""
+        references: set[Reference] = set()
+        own = {commit.sha for commit in self.own}
+        for revert in reverts:
+            if not revert.undoes and revert.hashes:
+                references.update(Reference(sha=sha) for sha in revert.hashes)
+            elif not revert.undoes and revert.title:
+                references.add(Reference(subject=revert.title))
+            for merge in revert.undoes:
+                if len(merge.parents) > 1:
+                    brought = self.repo.shas(f"{merge.parents[0]}..{merge.sha}")
+                    references.update(Reference(sha=sha) for sha in brought if sha not in own)
+        return references

@@ -1,0 +1,106 @@
+"""Answers the usual questions about a few commits without reading the histories: git searches them by name."""
+
+import re
+from collections.abc import Sequence
+
+from reactor.git.repo import Repo
+from reactor.ledger.claims import claims_in
+from reactor.ledger.contents import Presence, presence_in, try_pick
+from reactor.ledger.decisions import decisions_at
+from reactor.ledger.entry import Evidence, Kind, Standing
+from reactor.ledger.histories import log_ahead
+from reactor.ledger.replay import by_ancestry
+from reactor.ledger.reverts import looks_like_revert
+from reactor.ledger.upstream import UpstreamIndex, title_of
+from reactor.ledger.verification import needs_verifying
+from reactor.model import Commit
+from reactor.pick.picker import Picker
+from reactor.render.revisions import revisions_in
+
+#: git searches for each name in turn, so for more commits it is quicker to read everything once.
+MOST_COMMITS = 5
+_NAME_CHARACTERS = 60
+# Reactor rewrites `#7` and `[skip ci]` in a subject, and an argument has to suit every locale.
+_PLAIN_TEXT = re.compile(r"[ -\"$-Z^-~]+")
+
+
+class Shortcut:
+    """A method gives None, or False, where only the whole ledger can tell."""
+
+    def __init__(self, repo: Repo, picker: Picker, about: Sequence[Commit], *, tip: str, upstream_tip: str) -> None:
+        self._repo = repo
+        self._picker = picker
+        self._tip = tip
+        self._names = {commit.sha: _names(repo, commit) for commit in about}
+        searches = [f"--grep={name}" for names in self._names.values() for name in names]
+        # All that names them, and the commits themselves where they are ancestors.
+        selection = ("--fixed-strings", *searches, *_not_before(repo, about))
+        self._in_target = log_ahead(repo, tip, *selection)
+        self._in_upstream = log_ahead(repo, upstream_tip, *selection)
+
+    def standing(self, commit: Commit, tree: str) -> Standing | None:
+        """`tree` is the target's."""
+        if commit.sha not in self._names or not commit.message.strip():
+            return None
+        # The pick stage needs this merge anyway, and git is searching meanwhile.
+        presence = presence_in(tree, try_pick(self._picker, tree, commit))
+        naming = self._naming(commit, self._in_target.result())
+        if naming == [commit]:
+            return by_ancestry(commit) if presence == Presence.PRESENT else None
+        if not naming:
+            # A pick that named nothing would have left this one nothing to do, or a conflict.
+            return Standing() if presence == Presence.ABSENT and not self._may_be_decided(commit) else None
+        if len(naming) == 1 and presence == Presence.PRESENT:
+            return _plain_pick(naming[0], commit)
+        return None
+
+    def has_no_follow_ups(self, commit: Commit) -> bool:
+        """Nor is it a revert itself."""
+        if commit.sha not in self._names or looks_like_revert(commit) or "Revert" in commit.message:
+            return False
+        return self._naming(commit, self._in_upstream.result()) in ([], [commit])
+
+    def _naming(self, commit: Commit, found: Sequence[Commit]) -> list[Commit]:
+        """git also finds a number inside a longer one."""
+        names = (
+            rf"(?<!\w){name}(?!\w)|PR{name}" if name.isdigit() and len(name) < 7 else re.escape(name)
+            for name in self._names[commit.sha]
+        )
+        pattern = re.compile("|".join(names))
+        return [other for other in found if pattern.search(other.message)]
+
+    def _may_be_decided(self, commit: Commit) -> bool:
+        return any(
+            commit.sha.startswith(decision.commit.lower()[:7]) or (decision.pr and decision.pr == commit.pr)
+            for decision in decisions_at(self._repo, self._tip).values()
+        )
+
+
+def _names(repo: Repo, commit: Commit) -> list[str]:
+    """Every way of naming a commit holds one of these. A true merge is also named through its commits."""
+    parts = repo.log(*commit.parents[1:], f"^{commit.parents[0]}") if len(commit.parents) > 1 else []
+    names = [str(commit.pr)] if commit.pr else []
+    for named in (commit, *parts):
+        longest = max(_PLAIN_TEXT.findall(title_of(named)), key=len, default="")
+        names += [named.sha[:7], longest.strip()[:_NAME_CHARACTERS]]
+    return list(dict.fromkeys(names))
+
+
+def _not_before(repo: Repo, commits: Sequence[Commit]) -> list[str]:
+    """Excludes what is older than all of them, in the history's own order: dates can lie."""
+    parents = [parent for commit in commits for parent in commit.parents[:1]]
+    if len(parents) < len(commits):
+        return []
+    if len(parents) > 1:
+        parents = repo.git.attempt("merge-base", "--octopus", *parents)[1].decode().split()
+    return [f"^{parent}" for parent in parents]
+
+
+def _plain_pick(own: Commit, original: Commit) -> Standing | None:
+    """One commit with one revision line, which is what Reactor writes."""
+    claims = claims_in(own.subject, own.message, UpstreamIndex([original]))
+    if len(claims) != 1 or len(revisions_in(own.message)) != 1 or looks_like_revert(own):
+        return None
+    if claims[0].kind != Kind.TRAILER or not claims[0].is_pick or needs_verifying(own, claims):
+        return None
+    return Standing("landed", Evidence(Kind.TRAILER, own.sha), own.committed)
