@@ -3,11 +3,12 @@
 import hashlib
 import os
 import re
-import tempfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from reactor.git.runner import BatchGit, Git, read_line
+from reactor.git.runner import BatchGit, Git, GitError, decode
 from reactor.model import Blob
 
 # From 0, the end excluded.
@@ -15,12 +16,12 @@ Lines = tuple[int, int]
 # The lines of the old file, and those of the new that replace them.
 Hunk = tuple[Lines, Lines]
 
-_HUNK = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_HUNK = re.compile(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 # `diff-tree --stdin` repeats a line that names no object, and no line of a patch looks like this one.
-_END = b"the end of the answer\n"
+_END = b"\nthe end of the answer\n"
 
 
-def _span(start: bytes, count: bytes | None) -> Lines:
+def _span(start: bytes, count: bytes) -> Lines:
     length = int(count or 1)
     first = int(start) - 1 if length else int(start)
     return first, first + length
@@ -29,12 +30,16 @@ def _span(start: bytes, count: bytes | None) -> Lines:
 class Differ:
     """One git makes all the diffs. It compares trees only, so each file is put into a tree of its own.
 
-    Those trees go into a temporary object folder: thousands of them in the clone would set off `git gc`.
+    Those trees live in an object folder apart, for one diff: thousands of them in the clone would set off `git gc`.
     """
 
-    def __init__(self, git: Git, algorithm: str) -> None:
-        self._trees = tempfile.TemporaryDirectory(prefix="reactor-diff-")
-        alternates = [self._trees.name, *filter(None, [os.environ.get("GIT_ALTERNATE_OBJECT_DIRECTORIES")])]
+    def __init__(self, git: Git, folder: Path, algorithm: str) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+        # So that two runs never share a tree, which the first to finish would remove.
+        self._file_name = os.urandom(8).hex().encode()
+        quoted = '"' + re.sub(r'["\\]', r"\\\g<0>", decode(bytes(folder))) + '"'
+        alternates = filter(None, (quoted, os.environ.get("GIT_ALTERNATE_OBJECT_DIRECTORIES")))
         self._git = BatchGit(
             git,
             *("diff-tree", "--stdin", "-p", "-U0", "--inter-hunk-context=0", "--indent-heuristic"),
@@ -48,20 +53,35 @@ class Differ:
         if old.oid == new.oid:
             return []
         if (old.oid, new.oid) not in self._known:
-            hunks = []
-            with self._git.ask(f"{self._tree_with(old)} {self._tree_with(new)}\n".encode() + _END) as answer:
-                while (line := read_line(answer)) != _END:
-                    if header := _HUNK.match(line):
-                        hunks.append((_span(header[1], header[2]), _span(header[3], header[4])))
-            self._known[old.oid, new.oid] = hunks
+            headers = _HUNK.findall(self._patch(old, new))
+            self._known[old.oid, new.oid] = [(_span(*header[:2]), _span(*header[2:])) for header in headers]
         return self._known[old.oid, new.oid]
 
-    def _tree_with(self, blob: Blob) -> str:
-        entry = b"100644 file\0" + bytes.fromhex(blob.oid)
+    def _patch(self, old: Blob, new: Blob) -> bytearray:
+        patch = bytearray()
+        with (
+            self._tree_with(old) as before,
+            self._tree_with(new) as after,
+            self._git.ask(f"{before} {after}".encode() + _END) as answer,
+        ):
+            while not patch.endswith(_END):
+                if not (chunk := answer.read1()):
+                    raise EOFError
+                patch += chunk
+        return patch
+
+    @contextmanager
+    def _tree_with(self, blob: Blob) -> Iterator[str]:
+        entry = b"100644 %s\0%s" % (self._file_name, bytes.fromhex(blob.oid))
         tree = b"tree %d\0%s" % (len(entry), entry)
         oid = hashlib.sha1(tree, usedforsecurity=False).hexdigest()
-        path = Path(self._trees.name, oid[:2], oid[2:])
-        if not path.exists():
+        path = self._folder / oid[:2] / oid[2:]
+        try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(zlib.compress(tree, level=0))
-        return oid
+        except OSError as error:
+            raise GitError("diff-tree", f"cannot write {path}: {error.strerror}") from error
+        try:
+            yield oid
+        finally:
+            path.unlink(missing_ok=True)

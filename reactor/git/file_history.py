@@ -3,17 +3,16 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from msgspec import Struct
 
-from reactor.git.diffs import Differ, Hunk, Lines
-from reactor.git.history import last_writers
+from reactor.git.diffs import Hunk, Lines
+from reactor.git.history import renames
 from reactor.git.repo import NO_OBJECT, Repo
 from reactor.model import Blob
 
-# Listing every commit's files costs about as much as this many logs of one path.
-_SINGLE_LOGS = 2
+# Listing every commit's files costs about three logs of one path, and few callers stop at the second.
+_SINGLE_LOGS = 1
 
 
 class Version(Struct, frozen=True):
@@ -34,7 +33,7 @@ class FileHistory:
         # The indexed line of commits, each with its position from the oldest.
         self._positions: dict[str, int] = {}
         self._rows: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._deleting: set[str] = set()
+        self._renames: dict[str, dict[str, str]] = {}
 
     def versions(self, tip: str, path: str) -> list[Version]:
         """The commits up to `tip` that change the path, newest first."""
@@ -51,40 +50,42 @@ class FileHistory:
 
     def touching(self, tip: str, paths: Sequence[str]) -> list[str]:
         """The commits up to `tip` that change any of the paths, newest first."""
-        if len(paths) == 1:
-            return [version.sha for version in self.versions(tip, paths[0])]
         if len(self._logged) + len(paths) > _SINGLE_LOGS:
             self._extend_index(tip)
-        if tip not in self._positions:
-            return self._repo.shas("--first-parent", tip, f"^{self._bound}", paths=paths)
-        last = self._positions[tip]
-        shas = {sha for path in paths for sha, _ in self._rows.get(path, ()) if self._positions[sha] <= last}
-        return sorted(shas, key=self._positions.__getitem__, reverse=True)
+        if tip in self._positions:
+            last = self._positions[tip]
+            shas = {sha for path in paths for sha, _ in self._rows.get(path, ()) if self._positions[sha] <= last}
+            return sorted(shas, key=self._positions.__getitem__, reverse=True)
+        if len(paths) == 1:
+            return [version.sha for version in self.versions(tip, paths[0])]
+        return self._repo.shas("--first-parent", tip, f"^{self._bound}", paths=paths)
 
     def last_writers(self, tip: str, path: str, spans: Iterable[Lines]) -> set[str]:
         """As `git blame --first-parent`, but each diff is made once, however many questions pass through it."""
-        writers: set[str] = set()
+        writers = set()
         lines = sorted({line for first, end in spans for line in range(first, end)})
-        for version in self.versions(tip, path) if lines else ():
+        versions = iter(self.versions(tip, path) if lines else ())
+        while lines and (version := next(versions, None)):
             old, new = version.old, version.new
-            if not (old and new and old.is_regular and new.is_regular):
-                return writers | self._writers_of_new_file(version, path, lines)
-            earlier = _earlier_lines(lines, self._differ.hunks(old, new))
+            if old is None and (source := self._rename_sources(version.sha).get(path)):
+                parent = self._repo.commit(version.sha).parents[0]
+                path, old = source, self._repo.file(parent, source)
+                versions = iter(self.versions(parent, path))
+            earlier = []
+            if old and new and old.is_regular and new.is_regular:
+                earlier = _earlier_lines(lines, self._repo.blame_differ.hunks(old, new))
             if len(earlier) < len(lines):
                 writers.add(version.sha)
-            if not (lines := earlier):
-                break
+            lines = earlier
         return writers
 
-    def _writers_of_new_file(self, version: Version, path: str, lines: Sequence[int]) -> set[str]:
-        if version.old is None and version.sha in self._positions and version.sha not in self._deleting:
-            return {version.sha}
-        # It may have been renamed, which git follows.
-        return last_writers(self._repo, [version.sha, f"^{self._bound}"], path, _as_spans(lines))
-
-    @cached_property
-    def _differ(self) -> Differ:
-        return Differ(self._repo.git, "myers")  # The algorithm of `git blame`.
+    def _rename_sources(self, sha: str) -> dict[str, str]:
+        if sha not in self._renames:
+            changes = self._repo.changes_of(self._repo.commit(sha))
+            removed = {change.path: change.old for change in changes if change.new is None}
+            added = {change.path: change.new for change in changes if change.old is None}
+            self._renames[sha] = renames(self._repo, removed, added)
+        return self._renames[sha]
 
     def _extend_index(self, tip: str) -> None:
         if tip in self._positions or tip == self._bound:
@@ -97,13 +98,12 @@ class FileHistory:
             self._positions[sha] = len(self._positions)
             for path, about in files.items():
                 self._rows[path].append((sha, about))
-                if about.endswith("D"):
-                    self._deleting.add(sha)
 
     def _log(self, *selection: str) -> list[tuple[str, str, dict[str, str]]]:
         """Each commit with its first parent, and git's raw row for each of its paths."""
         layout = ("--raw", "-z", "--root", "--no-renames", "--no-abbrev", "--no-relative", "--format=%H %P")
-        output = self._repo.git("log", "--first-parent", "--diff-merges=first-parent", *layout, *selection)
+        arguments = ("log", "--first-parent", "--diff-merges=first-parent", *layout, *selection)
+        output = self._repo.git(*arguments, environment={"GIT_FLUSH": "0"})
         commits: list[tuple[str, str, dict[str, str]]] = []
         fields = iter(output.split("\0"))
         for field in fields:
@@ -134,11 +134,3 @@ def _earlier_lines(lines: Sequence[int], hunks: Sequence[Hunk]) -> list[int]:
         if line >= new_end:
             earlier.append(line - new_end + old_end)
     return earlier
-
-
-def _as_spans(lines: Sequence[int]) -> list[Lines]:
-    spans: list[Lines] = []
-    for line in lines:
-        first = spans.pop()[0] if spans and spans[-1][1] == line else line
-        spans.append((first, line + 1))
-    return spans

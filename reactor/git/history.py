@@ -56,6 +56,8 @@ def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[Hunk]:
 
 def renames(repo: Repo, removed: Mapping[str, Blob | None], added: Mapping[str, Blob | None]) -> dict[str, str]:
     """For each added file that git takes for a removed one, the path that it had."""
+    if not (removed and added):
+        return {}
     trees = (repo.edit_tree(EMPTY_TREE, files) for files in (removed, added))
     fields = repo.git("diff-tree", "-r", "-z", "-M", "-l7000", "--name-status", "--diff-filter=R", *trees).split("\0")
     return dict(zip(fields[2::3], fields[1::3], strict=True))

@@ -1,7 +1,9 @@
 """Three-way merges in memory."""
 
+import hashlib
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
 
 from reactor.git.repo import EMPTY_TREE, Repo
@@ -34,12 +36,26 @@ class Merger:
         # Run inside the git folder, where git sees no attributes of the work tree.
         self._git = Git(repo.git_dir, {"GIT_DIR": str(repo.git_dir), "GIT_ATTR_NOSYSTEM": "1"})
         self._git.credentials = repo.git.credentials
-        self._config = {"core.attributesFile": self._attributes_file(target)}
+        attributes = _CUSTOM_DRIVER.sub(b"", repo.read(f"{target}:.gitattributes") or b"")
+        self._has_union_driver = b"merge=union" in attributes
+        self._config = {"core.attributesFile": self._attributes_file(attributes)}
 
     def merge(self, base: str, ours_tree: str, theirs: str) -> Merge:
         """Applies the commit `theirs`, a child of the commit `base`, to a tree."""
         # Gives git 2.38, which has no --merge-base, just one base to find.
         return self.merge_commits(self._repo.scratch_commit(ours_tree, base), theirs)
+
+    def surely_conflicts(self, base: str, ours: str, theirs: str) -> bool:
+        """Looks for a line that each side replaces in its own way, which takes no process."""
+        if self._has_union_driver:
+            return False
+        repo = self._repo
+        for change in repo.changes(base, theirs):
+            old, new, own = change.old, change.new, repo.file(ours, change.path)
+            files = Conflict(change.path, BOTH_CHANGED, base=old, ours=own, theirs=new).three_files
+            if files and own not in (old, new) and _rewrite_a_line(repo, *files):
+                return True
+        return False
 
     def merge_trees(self, base: str, ours: str, theirs: str, config: Mapping[str, str] = {}) -> Merge:
         root = self._repo.scratch_commit(base)
@@ -56,15 +72,29 @@ class Merger:
             raise GitError("merge-tree", errors)
         return Merge(fields[0], _conflicts(fields[1:]) if status else ())
 
-    def _attributes_file(self, target: str) -> str:
-        attributes = _CUSTOM_DRIVER.sub(b"", self._repo.read(f"{target}:.gitattributes") or b"")
+    def _attributes_file(self, attributes: bytes) -> str:
         if not attributes:
             return os.devnull
-        path = self._repo.state_dir / "attributes" / self._repo.write_blob(attributes)
+        path = self._repo.state_dir / "attributes" / hashlib.sha256(attributes).hexdigest()
         path.parent.mkdir(parents=True, exist_ok=True)
         unfinished = path.with_suffix(f".{os.getpid()}")
         unfinished.write_bytes(attributes)
         return str(unfinished.replace(path))
+
+
+def _rewrite_a_line(repo: Repo, base: Blob, ours: Blob, theirs: Blob) -> bool:
+    """Whether both sides replace one line of the base, and `theirs` with a line that `ours` has nowhere."""
+    own = [old for old, _ in repo.differ.hunks(base, ours) if old[0] < old[1]]
+    ends = [end for _, end in own]
+    contested = []
+    for old, new in repo.differ.hunks(base, theirs):
+        nearest = bisect_right(ends, old[0])
+        if old[0] < old[1] and nearest < len(own) and own[nearest][0] < old[1]:
+            contested.append(new)
+    if not contested:
+        return False
+    our_lines, their_lines = set(repo.content(ours).split(b"\n")), repo.content(theirs).split(b"\n")
+    return any(not our_lines.issuperset(their_lines[first:end]) for first, end in contested)
 
 
 def with_named_sides(repo: Repo, merge: Merge) -> Merge:

@@ -10,7 +10,7 @@ from reactor.errors import ReactorError, UsageError
 from reactor.git.diffs import Differ
 from reactor.git.objects import EMPTY_TREE as EMPTY_TREE
 from reactor.git.objects import ObjectStore
-from reactor.git.runner import OLDEST_GIT, Git, GitError, decode
+from reactor.git.runner import INSTALL_GIT, OLDEST_GIT, Git, GitError, decode
 from reactor.model import Branch, Commit, CommitId
 
 NO_OBJECT = "0" * 40
@@ -29,7 +29,7 @@ def _is_branch_name(name: str) -> bool:
 
 def check_branch_name(name: str) -> Branch:
     if not _is_branch_name(name):
-        raise UsageError("bad-branch", f"{name!r} is not a branch name. Give one such as release/3.8.x.")
+        raise UsageError("bad-branch", f"{name!r} is not a branch name.", remedy="Give one such as release/3.8.x.")
     return Branch(name)
 
 
@@ -44,17 +44,17 @@ class Repo(ObjectStore):
     def __init__(self, path: Path) -> None:
         advice = "Run Reactor in the fork's clone, or name it with --repo."
         if not path.is_dir():
-            raise UsageError("not-a-repository", f"{path} is not a folder. {advice}")
+            raise UsageError("not-a-repository", f"{path} is not a folder.", remedy=advice)
         probe = Git(path)
         self.git_version = probe.version()
         if self.git_version < OLDEST_GIT:
-            raise ReactorError("git-too-old", f"{probe('version')} is too old. Install git 2.38 or later.")
+            raise ReactorError("git-too-old", f"{probe('version')} is too old.", remedy=INSTALL_GIT)
         # In a bare clone the last question fails, after the others have been answered.
         questions = ("--git-common-dir", "--show-object-format", "--is-shallow-repository", "--show-toplevel")
         _, output, errors = probe.attempt("rev-parse", "--path-format=absolute", *questions)
         answers = [os.fsdecode(line) for line in output.splitlines()]
         if len(answers) < 3:
-            raise UsageError("not-a-repository", f"{path} is no git clone ({errors.strip()}). {advice}")
+            raise UsageError("not-a-repository", f"{path} is no git clone ({errors.strip()}).", remedy=advice)
         if answers[1] != "sha1":
             raise UsageError("object-format", "Reactor works with SHA-1 repositories only, as GitHub does.")
         self.git_dir = Path(answers[0])
@@ -62,6 +62,7 @@ class Repo(ObjectStore):
         self.work_tree = Path(answers[3]) if len(answers) > 3 else None
         self.state_dir = self.git_dir / "reactor"
         super().__init__(Git(self.work_tree or self.git_dir))
+        self._commits: dict[str, Commit] = {}
 
     @cached_property
     def config(self) -> dict[str, str]:
@@ -70,7 +71,12 @@ class Repo(ObjectStore):
 
     @cached_property
     def differ(self) -> Differ:
-        return Differ(self.git, "histogram")  # The algorithm of git's merges.
+        """With the algorithm of git's merges."""
+        return Differ(self.git, self.state_dir / "diffs", "histogram")
+
+    @cached_property
+    def blame_differ(self) -> Differ:
+        return Differ(self.git, self.state_dir / "diffs", "myers")
 
     @property
     def is_partial(self) -> bool:
@@ -109,10 +115,14 @@ class Repo(ObjectStore):
         fields = [_text(field) for field in self.git.raw(*arguments, stdin=stdin).split(b"\0")]
         width = len(_LOG_FIELDS) + 1
         rows = (fields[start : start + width] for start in range(0, len(fields) - 1, width))
-        return [
+        commits = [
             Commit(sha, tree, tuple(parents.split()), name, email, date, int(committed or 0), message)
             for sha, tree, parents, name, email, date, committed, message in rows
         ]
+        # A log of some paths may show other parents than the true ones, and so does a shallow clone.
+        if not paths and not self.is_shallow:
+            self._commits.update((commit.sha, commit) for commit in commits)
+        return commits
 
     def shas(self, *selection: str, paths: Iterable[str] = ()) -> list[str]:
         return self.git("rev-list", *selection, "--", *paths).split()
@@ -121,12 +131,14 @@ class Repo(ObjectStore):
         return self.log("--no-walk=unsorted", "--stdin", stdin="\n".join(shas).encode()) if shas else []
 
     def commit(self, sha: str) -> Commit:
-        return self.commits([sha])[0]
+        return self._commits.get(sha) or self.commits([sha])[0]
 
     def set_branch(self, branch: str, commit: str, expected: str | None) -> None:
         ref = f"refs/heads/{branch}"
         if f"branch {ref}" in self.git("worktree", "list", "--porcelain").split("\n"):
-            raise ReactorError("branch-in-use", f"{branch} is checked out. Switch away from it, and run again.")
+            raise ReactorError(
+                "branch-in-use", f"{branch} is checked out.", remedy="Switch away from it, and run again."
+            )
         name, email = self.committer
         identity = {"GIT_COMMITTER_NAME": name, "GIT_COMMITTER_EMAIL": email}
         self.git("update-ref", ref, commit, expected or NO_OBJECT, environment=identity)

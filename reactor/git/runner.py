@@ -8,12 +8,14 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import IO, Any
 
 from reactor.errors import ReactorError
 
 OLDEST_GIT = (2, 38)
+INSTALL_GIT = "Install git 2.38 or later."
 
 _FIXED_CONFIG = {
     "core.hooksPath": os.devnull,
@@ -116,7 +118,7 @@ class Git:
             )
         except OSError as error:
             if isinstance(error, FileNotFoundError) and self.folder.is_dir():
-                raise ReactorError("git-missing", "git was not found. Install git 2.38 or later.") from error
+                raise ReactorError("git-missing", "git was not found.", remedy=INSTALL_GIT) from error
             raise GitError(arguments[0], f"cannot run it in {self.folder}: {error.strerror}") from error
         return RunningGit(process)
 
@@ -167,7 +169,7 @@ class BatchGit:
         self._lock = threading.Lock()
 
     @contextmanager
-    def ask(self, request: bytes) -> Iterator[IO[bytes]]:
+    def ask(self, request: bytes) -> Iterator[BufferedReader]:
         """Gives git's output. The caller reads the whole answer, and raises EOFError if that ends early."""
         with self._lock:
             running = self._running or self._start()

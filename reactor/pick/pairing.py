@@ -124,7 +124,7 @@ def _moved_to(repo: Repo, patch: FilePatch, candidates: Sequence[FilePatch]) -> 
 def _with_renames(repo: Repo, changes: Sequence[FileChange]) -> list[FilePatch]:
     removed = {change.path: change.old for change in changes if change.new is None}
     added = {change.path: change.new for change in changes if change.old is None}
-    sources = renames(repo, removed, added) if removed and added else {}
+    sources = renames(repo, removed, added)
     moved_away = set(sources.values())
     return [
         FilePatch(sources[change.path], change.path, removed[sources[change.path]], change.new)

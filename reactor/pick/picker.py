@@ -35,6 +35,13 @@ class Picker:
             self._merges[tree, commit.sha] = self._merger.merge(before, tree, after)
         return self._merges[tree, commit.sha]
 
+    def surely_conflicts(self, tree: str, commit: Commit) -> bool:
+        """True spares a merge whose result is of no interest. False tells nothing."""
+        if (tree, commit.sha) in self._merges:
+            return bool(self._merges[tree, commit.sha].conflicts)
+        before, after = self.as_the_fork_sees(commit)
+        return self._merger.surely_conflicts(before, tree, after)
+
     def apply_all(self, tree: str, commits: Iterable[Commit]) -> tuple[Merge, Commit | None]:
         """In turn, up to the first conflict. Gives the last merge, and the commit that conflicts, if one does."""
         merge = Merge(tree)

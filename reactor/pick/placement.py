@@ -8,6 +8,7 @@ from functools import cached_property
 from reactor.git.diffs import Hunk, Lines
 
 _CONTEXT_LINES = 12
+_CONVINCING_CONTEXT_LINES = 6
 _FURTHEST_HEADING = 1000
 _MOST_LOOK_ALIKES = 50
 _LOOK_ALIKE_MARGIN = 2
@@ -116,9 +117,10 @@ def _look_alikes(one: Text, place: Lines, other: Text) -> list[Lines]:
 
 def _fits_better_elsewhere(one: Text, at_one: Lines, other: Text, at_other: Lines) -> bool:
     """Whether a look-alike in `other` is the true counterpart of the place in `one`."""
-    to_beat = _shared_context(one, at_one, other, at_other) + _LOOK_ALIKE_MARGIN
-    if to_beat > 2 * _CONTEXT_LINES:
+    shared = _shared_context(one, at_one, other, at_other)
+    if shared >= _CONVINCING_CONTEXT_LINES:
         return False
+    to_beat = shared + _LOOK_ALIKE_MARGIN
     for rival in _look_alikes(one, at_one, other):
         if abs(rival[0] - at_other[0]) > 1 and (fit := _shared_context(one, at_one, other, rival)) >= to_beat:
             others = (place for place in _look_alikes(other, rival, one) if place != at_one)
@@ -174,7 +176,7 @@ def misplacement(upstream: Edit, picked: Edit) -> str | None:
         names = _function_name(meant), _function_name(reached)
         if names[0] and names[1] and names[0] != names[1]:
             return f"upstream changes {_shown(names[0])}, but line {line} is in {_shown(names[1])}"
-        if names[0] is None and (blocks := _swapped_blocks(upstream.old, meant, picked.old, reached)):
+        if blocks := _swapped_blocks(upstream.old, meant, picked.old, reached):
             return f"upstream's change is under {_shown(blocks[0])}, but line {line} is under {_shown(blocks[1])}"
         if _fits_better_elsewhere(upstream.old, theirs[0], picked.old, ours[0]) or _fits_better_elsewhere(
             picked.old, ours[0], upstream.old, theirs[0]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence, Set
 
 from reactor.git.merge import with_upstreams_hunks
-from reactor.model import Commit, Conflict
+from reactor.model import Commit
 from reactor.pick.origins import builds_on, upstream_changes
 from reactor.pick.picker import Picker
 
@@ -21,45 +21,52 @@ class PrerequisiteSearch:
         self._missing = {commit.sha: commit for commit in missing}
         self._position = {sha: position for position, sha in enumerate(self._missing)}
         self._most = most_candidates
-        self._ranked: dict[tuple[str, tuple[Conflict, ...]], tuple[list[str], list[str]]] = {}
         self.hit_the_bound = False
 
     def find(self, tree: str, goal: Sequence[Commit]) -> list[Commit] | None:
         """A set, oldest first, from which no commit can be spared. None if the search found none."""
         chosen: list[Commit] = []
         skipped = {commit.sha for commit in goal}
-        while failure := self._first_conflict(tree, [*chosen, *goal]):
-            more = self._next_candidates(*failure, skipped)
+        while stuck := self._first_conflict(tree, [*chosen, *goal]):
+            commit, onto = stuck
             room = self._most - (len(skipped) - len(goal))
-            if more and room > 0:
-                skipped.update(more[:room])
-                chosen += (self._missing[sha] for sha in more[:room])
+            more = self._next_candidates(commit, onto, skipped)[:room] if room > 0 else []
+            if more:
+                skipped.update(more)
+                chosen += (self._missing[sha] for sha in more)
                 chosen.sort(key=lambda commit: self._position[commit.sha])
-            elif failure[0] in chosen:
-                chosen.remove(failure[0])  # It cannot be had, but the goal may not need it.
+            elif commit in chosen:
+                chosen.remove(commit)  # It cannot be had, but the goal may not need it.
             else:
-                self.hit_the_bound = bool(more)
+                self.hit_the_bound = bool(self._untried(commit, onto, skipped))
                 return None
         return self._pruned(tree, chosen, goal)
 
-    def _first_conflict(self, tree: str, commits: Sequence[Commit]) -> tuple[Commit, tuple[Conflict, ...]] | None:
+    def _first_conflict(self, tree: str, commits: Sequence[Commit]) -> tuple[Commit, str] | None:
+        """The commit that conflicts, and the tree on which it does."""
         for commit in commits:
+            is_assumed = commit.sha in self._assume_resolved
+            if not is_assumed and self._picker.surely_conflicts(tree, commit):
+                return commit, tree
             merge = self._picker.apply(tree, commit)
-            if merge.conflicts and commit.sha not in self._assume_resolved:
-                return commit, merge.conflicts
+            if merge.conflicts and not is_assumed:
+                return commit, tree
             tree = with_upstreams_hunks(self._picker.repo, merge).tree
         return None
 
-    def _next_candidates(self, commit: Commit, conflicts: tuple[Conflict, ...], tried: set[str]) -> list[str]:
-        """Those that wrote the conflicting lines; failing that, the newest others that touch the files."""
-        if (commit.sha, conflicts) not in self._ranked:
-            paths = [change.path for change in upstream_changes(self._picker, commit, conflicts)]
-            earlier = self._picker.history(commit).touching(commit.parents[0], paths) if commit.parents else []
-            touching = [sha for sha in earlier if sha in self._missing]
-            writers = builds_on(self._picker, commit, conflicts) if touching else set()
-            self._ranked[commit.sha, conflicts] = [sha for sha in touching if sha in writers], touching
-        likely, others = ([sha for sha in shas if sha not in tried] for shas in self._ranked[commit.sha, conflicts])
-        return likely or others[:1]
+    def _untried(self, commit: Commit, tree: str, tried: Set[str]) -> list[str]:
+        """The earlier commits that touch the conflicting files, newest first."""
+        conflicts = self._picker.apply(tree, commit).conflicts
+        paths = [change.path for change in upstream_changes(self._picker, commit, conflicts)]
+        earlier = self._picker.history(commit).touching(commit.parents[0], paths) if commit.parents else []
+        return [sha for sha in earlier if sha in self._missing and sha not in tried]
+
+    def _next_candidates(self, commit: Commit, tree: str, tried: Set[str]) -> list[str]:
+        """Those that wrote the conflicting lines; failing that, the newest other that touches the files."""
+        untried = self._untried(commit, tree, tried)
+        conflicts = self._picker.apply(tree, commit).conflicts
+        writers = builds_on(self._picker, commit, conflicts) if untried else set()
+        return [sha for sha in untried if sha in writers] or untried[:1]
 
     def _pruned(self, tree: str, chosen: list[Commit], goal: Sequence[Commit]) -> list[Commit]:
         size = len(chosen) + 1

@@ -27,6 +27,13 @@ def review_clean_pick(picker: Picker, commit: Commit, before: str, after: str) -
     return tuple(sentences)
 
 
+def doubled_changes(picker: Picker, commit: Commit, before: str, after: str) -> tuple[str, ...]:
+    """The part of the review that holds for a resolved pick too, whose other lines are not upstream's anyway."""
+    repo = picker.repo
+    faults = (_doubled(repo, _edits(repo, pairing), pairing) for pairing in pair_files(picker, commit, before, after))
+    return tuple(f"{commit.name} {fault}." for fault in faults if fault)[:_MOST_SENTENCES]
+
+
 def _wrong_file(repo: Repo, pairing: Pairing, upstream_before: str, before: str) -> str | None:
     """git pairs files by their bytes, of which a licence header can be the most."""
     upstream, picked = pairing.upstream, pairing.picked
@@ -68,17 +75,29 @@ def _wrong_patch(repo: Repo, pairing: Pairing, before: str) -> str | None:
         if repo.file(before, upstream.path) == upstream.new:
             return None  # The file is exactly as upstream's commit leaves it.
         return f"is not upstream's patch in {upstream.path}: it leaves that file as it is"
-    if upstream.old == picked.old or upstream.new == picked.new:
-        return None
-    theirs, ours = edit_of(repo, upstream), edit_of(repo, picked)
-    if theirs is None or ours is None:
-        return None
-    divergence = repo.differ.hunks(upstream.old, picked.old) if upstream.old and picked.old else []
-    if doubled := doubling(theirs, ours, divergence):
-        return f"may double a change in {picked.path}: {doubled}"
-    if fault := _other_lines(theirs, ours) or misplacement(theirs, ours):
+    edits = _edits(repo, pairing)
+    if doubled := _doubled(repo, edits, pairing):
+        return doubled
+    if edits and (fault := _other_lines(*edits) or misplacement(*edits)):
         return f"is not upstream's patch in {picked.path}: {fault}"
     return None
+
+
+def _edits(repo: Repo, pairing: Pairing) -> tuple[Edit, Edit] | None:
+    """Upstream's edit and the pick's, where they have lines and could differ."""
+    upstream, picked = pairing.upstream, pairing.picked
+    if upstream is None or picked is None or upstream.old == picked.old or upstream.new == picked.new:
+        return None
+    theirs, ours = edit_of(repo, upstream), edit_of(repo, picked)
+    return (theirs, ours) if theirs and ours else None
+
+
+def _doubled(repo: Repo, edits: tuple[Edit, Edit] | None, pairing: Pairing) -> str | None:
+    upstream, picked = pairing.upstream, pairing.picked
+    if not (edits and upstream and upstream.old and picked and picked.old):
+        return None
+    doubled = doubling(*edits, divergence=repo.differ.hunks(upstream.old, picked.old))
+    return f"may double a change in {picked.path}: {doubled}" if doubled else None
 
 
 def _other_lines(upstream: Edit, picked: Edit) -> str | None:
