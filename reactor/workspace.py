@@ -68,7 +68,11 @@ class Workspace:
     def _open_source(self, own_branch: str | None) -> Source:
         upstream, is_fork = self.upstream, self.upstream_is_fork
         if own_branch is not None:
-            upstream = Upstream(self.repo, self.fork_address, own_branch, self.fork.project, self.fork.forge)
+            # A merged PR goes on naming its base as it was called then.
+            fork = self.fork
+            upstream = Upstream(
+                self.repo, self.fork_address, own_branch, fork.project, fork.forge, branch_may_be_gone=True
+            )
         elif not (is_fork and self.place.upstream):
             return Source(self.repo, upstream, self.settings.paths, self.settings.base, is_fork=is_fork)
         # The map describes upstream's layout, and `base` its history.

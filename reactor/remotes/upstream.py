@@ -18,8 +18,16 @@ _NO_SUCH_OBJECT = re.compile(r"not our ref|unadvertised object|couldn't find rem
 
 class Upstream:
     def __init__(
-        self, repo: Repo, address: str, branch: str | None, project: Project | None, forge: Forge | None
+        self,
+        repo: Repo,
+        address: str,
+        branch: str | None,
+        project: Project | None,
+        forge: Forge | None,
+        *,
+        branch_may_be_gone: bool = False,
     ) -> None:
+        """With `branch_may_be_gone`, the default branch stands in for one that was renamed or deleted."""
         self.address = address
         self.project = project
         self.forge = forge
@@ -34,6 +42,7 @@ class Upstream:
         )
         self._repo = repo
         self._chosen_branch = check_branch_name(branch) if branch is not None else None
+        self._branch_may_be_gone = branch_may_be_gone
         self._listing: Listing | None = None
         self._tip: str | None = None
 
@@ -44,8 +53,11 @@ class Upstream:
 
     @property
     def branch(self) -> str:
-        branch = self._chosen_branch or self._branches().default_branch
-        if branch not in self._branches().branches:
+        listing = self._branches()
+        branch: str | None = self._chosen_branch
+        if branch is None or (self._branch_may_be_gone and branch not in listing.branches):
+            branch = listing.default_branch
+        if branch not in listing.branches:
             missing = f"no branch {branch}" if branch else "no default branch"
             raise UsageError(
                 "no-upstream-branch", f"Upstream has {missing}.", remedy="Name one with --upstream-branch."

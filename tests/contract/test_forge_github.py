@@ -2,7 +2,7 @@
 
 import pytest
 
-from reactor.forge.github.api import GitHubApi
+from reactor.forge.github.api import App, GitHubApi
 from reactor.forge.github.repository import GitHubRepository
 from reactor.forge.protocol import ForgeError, NoDraftsError
 from tests.support.github_server import TOKEN, Fault
@@ -148,3 +148,13 @@ def test_what_a_private_repository_allows(world, forge):
 
     assert (facts.may_push, facts.allows_drafts, facts.merge_methods) == (True, False, {"squash"})
     assert (facts.actions_may_create_pulls, forge.about().actions_may_create_pulls) == (None, False)
+
+
+@pytest.mark.parametrize(("seconds", "is_renewed"), [(3600, False), (5, True)])
+def test_an_apps_token_is_renewed_before_it_runs_out(world, seconds, is_renewed):
+    world.github.app_token_seconds = seconds
+    app = App("12", world.github.install_app()["REACTOR_APP_PRIVATE_KEY"])
+    api = GitHubApi(f"{world.github.url}/api/v3", FORK, app)
+
+    assert (api.token() != api.token()) is is_renewed
+    assert GitHubRepository(api).about().app_permissions == world.github.app_permissions

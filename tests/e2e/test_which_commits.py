@@ -62,6 +62,25 @@ def test_a_rebase_merge_is_all_of_its_commits_oldest_first(world, count):
     assert count > 3 or len(world.github.calls) <= 6
 
 
+def test_a_rebased_pr_is_taken_whole_after_upstream_renamed_its_branch(world):
+    pull = world.upstream.land_series(THREE, "rebase")
+    pull.base = "master"
+
+    result = world.event("schedule").result
+
+    assert [(pick["pr"], pick["sha"]) for pick in result["picks"]] == [(1, sha) for sha in pull.commits]
+
+
+def test_the_forks_own_pr_is_backported_after_its_base_was_renamed(world):
+    world.fork.branch("release")
+    pull = world.fork.land({"a.txt": lines(l5="fixed")})
+    pull.base = "master"
+
+    world.say("/backport to release", on=pull.number)
+
+    assert world.fork.read(world.fork.only_pull().head, "a.txt") == lines(l5="fixed")
+
+
 def test_a_squash_that_took_the_last_commits_subject_is_still_one_pick(world):
     world.upstream.commit({"b.txt": "not part of it\n"}, "Second")
     pull = world.upstream.land_series(THREE, "squash")

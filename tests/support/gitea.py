@@ -59,7 +59,7 @@ class Gitea:
         self._environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "USER": user, "TZ": "Asia/Tokyo"}
         self._run("migrate")
         self.maintainer_token = self._add_user("maintainer", "--admin")
-        self.bot_token = self._add_user("bot")
+        self.bot_token = self._add_user("bot", "--access-token-scopes", "write:repository,write:issue,read:user")
         with (folder / "log").open("w") as log:
             self._server = subprocess.Popen([*self._command, "web"], env=self._environment, stdout=log, stderr=log)
         self.version = self._wait_for_start()

@@ -78,8 +78,6 @@ class GitHub:
         self.app_permissions = dict.fromkeys(("contents", "issues", "pull_requests", "statuses", "workflows"), "write")
         self.app_token_seconds = 3600
         self.calls = []
-        # The requests, git's too, that came with a token.
-        self.signed_in = []
         self.faults = []
         # Lets a test take fields out of replies that have passed the contract.
         self.edit_reply = lambda request, reply: reply
@@ -151,8 +149,6 @@ class Handler(BaseHTTPRequestHandler):
         path = url.path.removeprefix("/api/v3").removeprefix("/api")
         is_api = path != url.path
         request = f"{self.command} {path}"
-        if "Authorization" in self.headers:
-            github.signed_in.append(request)
         if is_api:
             github.calls.append(request)
             time.sleep(github.delay)

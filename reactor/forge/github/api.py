@@ -82,7 +82,7 @@ class GitHubApi(RepositoryApi):
         return self._sign_in.app_permissions
 
     def graphql(self, name: str, query: str, variables: dict[str, Any]) -> Any:
-        return self._graphql(name, lambda requester: requester.graphql_query(query, variables)[1]["data"])
+        return self._graphql(name, lambda requester: _checked(requester.graphql_query(query, variables)[1])["data"])
 
     def mutate(self, name: str, fields: dict[str, str]) -> None:
         def send(requester: "Requester") -> Any:
@@ -100,10 +100,7 @@ class GitHubApi(RepositoryApi):
     def _send(self, verb: str, path: str, body: Any) -> Any:
         with self._requester() as requester:
             answer = requester.requestJsonAndCheck(verb, self._absolute(path), input=body)[1]
-        # This is how PyGithub hands over text that is not JSON.
-        if isinstance(answer, dict) and isinstance(answer.get("data"), str):
-            raise TransientError(_NOT_JSON)
-        return answer
+        return _checked(answer)
 
     def _page(self, path: str, query: dict[str, str], inside: str | None, index: int) -> tuple[list[Any], bool]:
         with self._requester() as requester:
@@ -193,6 +190,13 @@ class GitHubApi(RepositoryApi):
             "seconds_between_requests": None,
             "seconds_between_writes": None,
         }
+
+
+def _checked(answer: Any) -> Any:
+    # PyGithub hands over an empty answer as None, and text that is not JSON as {"data": text}.
+    if answer is None or (isinstance(answer, dict) and isinstance(answer.get("data"), str)):
+        raise TransientError(_NOT_JSON)
+    return answer
 
 
 def _app_auth(app: App) -> Any:
