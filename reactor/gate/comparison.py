@@ -1,7 +1,7 @@
 """Compares a check's reports on the pick with those on the base, test by test."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from enum import Enum, auto
 from itertools import islice
 
@@ -48,7 +48,13 @@ class Comparison:
     """Takes only runs that have a report and did not break down."""
 
     def __init__(
-        self, base: Sequence[Run], pick: Sequence[Run], changed: ChangedTests, cannot_run: Sequence[str]
+        self,
+        base: Sequence[Run],
+        pick: Sequence[Run],
+        *,
+        changed: ChangedTests,
+        cannot_run: Sequence[str],
+        flaked_before: Container[str],
     ) -> None:
         self.passed = 0
         self.added: list[str] = []
@@ -57,7 +63,8 @@ class Comparison:
         self.mends = False
         # Some failure of the pick is also one of the base.
         self.leans_on_base = False
-        # The most runs in which one new failure was seen, and whether one of them never failed on the base.
+        self.leans_on_a_flaky_test = False
+        # The most runs in which one new failure was seen, and whether one of them has never been flaky.
         self.most_sightings = 0
         self.breaks_a_steady_test = False
         # Some test fails without saying that it needs another machine.
@@ -66,6 +73,7 @@ class Comparison:
         self._pick = [run.cases for run in pick if run.cases]
         self._whole_base_runs = sum(not run.cut_short for run in base)
         self._changed = changed
+        self._flaked_before = flaked_before
         self._cannot_run = cannot_run
         self._tests: dict[Outcome, dict[str, str]] = {outcome: {} for outcome in Outcome}
         self._compare()
@@ -133,10 +141,11 @@ class Comparison:
             self.mends |= 0 < len(test.base) == _count(test.base, Status.FAILED)
         elif outcome in (Outcome.KNOWN_FAILURE, Outcome.CHANGED_FAILURE):
             self.leans_on_base = True
+            self.leans_on_a_flaky_test |= test.label in self._flaked_before
             self.has_real_failure |= not self._is_unable(test.case)
         elif outcome == Outcome.NEW_FAILURE:
             self.most_sightings = max(self.most_sightings, _count(test.pick, Status.FAILED))
-            self.breaks_a_steady_test |= not _count(test.base, Status.FAILED)
+            self.breaks_a_steady_test |= not _count(test.base, Status.FAILED) and test.label not in self._flaked_before
         if not test.base:
             self.added_that_ran += outcome != Outcome.NOT_RUN
             if len(self.added) < LISTED_TESTS:

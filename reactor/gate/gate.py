@@ -92,6 +92,7 @@ class Gate:
     def _settle(self, runner: CheckRunner, steps: Sequence[Step], tree: str, *, confirm: bool) -> list[CheckResult]:
         """Runs the steps on either side until each verdict rests on as many runs as it asks for."""
         changed = ChangedTests(self._setup.repo, self._setup.repo.changes(self._base, tree))
+        flaky = set(runner.flaky_tests())
         judgements: dict[Step, Judgement] = {}
         side, due = tree, [step for step in steps if not runner.runs(step, tree)]
         while True:
@@ -100,14 +101,20 @@ class Gate:
             for step in steps:
                 if step in due or step not in judgements:
                     judgements[step] = judge(
-                        step.check, runner.runs(step, self._base), runner.runs(step, tree), changed
+                        step.check,
+                        runner.runs(step, self._base),
+                        runner.runs(step, tree),
+                        changed=changed,
+                        flaked_before=flaky,
                     )
             # The base first: what it shows may spare the pick a run.
             side, due = self._base, [step for step in steps if self._base_is_due(runner, step, judgements[step])]
             if not due and confirm:
                 side, due = tree, [step for step in steps if self._pick_is_due(runner, step, tree, judgements[step])]
             if not due:
-                return [judgements[step].result for step in steps]
+                results = [judgements[step].result for step in steps]
+                runner.remember_flaky([test for result in results for test in result.flaky])
+                return results
 
     def _base_is_due(self, runner: CheckRunner, step: Step, judgement: Judgement) -> bool:
         runs = runner.runs(step, self._base)

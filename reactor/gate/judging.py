@@ -1,7 +1,7 @@
 """Gives one check its verdict from its runs so far, and says which side has to run again to confirm it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from reactor.render.text import plural, some
 from reactor.settings.schema import Check
 
 _RUNS_TO_CONFIRM = 2
-# For a test that is flaky on the base, and for runs that fail in a different way each time.
+# For a test that is known to be flaky, and for runs that fail in a different way each time.
 _MOST_RUNS = 4
 
 
@@ -27,14 +27,18 @@ class Judgement(Struct, frozen=True):
     doubts_base: bool = False
 
 
-def judge(check: Check, base: Sequence[Run], pick: Sequence[Run], changed: ChangedTests) -> Judgement:
+def judge(
+    check: Check, base: Sequence[Run], pick: Sequence[Run], *, changed: ChangedTests, flaked_before: Container[str]
+) -> Judgement:
     """`base` is empty for a test file that the pick adds."""
     has_reports = any(run.cases for run in (*base, *pick))
     sound_base = [run for run in base if not _fault(run, has_reports)]
     sound_pick = [run for run in pick if not _fault(run, has_reports)]
     result = CheckResult(check.name, Verdict.PASSED, log=pick[-1].log)
     if not sound_pick:
-        return _judge_fault(check, result, base, pick[-1], has_reports)
+        return _judge_fault(
+            check, result, base, pick[-1], has_reports=has_reports, has_flaked=check.name in flaked_before
+        )
     if len(sound_pick) < len(pick):
         result = replace(result, flaky=(check.name,))
     if not has_reports:
@@ -42,7 +46,9 @@ def judge(check: Check, base: Sequence[Run], pick: Sequence[Run], changed: Chang
     if base and not sound_base and all(run.failures for run in sound_pick):
         reason = f"it has failures, and the base gives nothing to compare with: {_fault(base[-1], has_reports)}"
         return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM, pick_runs=_RUNS_TO_CONFIRM)
-    comparison = Comparison(sound_base, sound_pick, changed, check.cannot_run)
+    comparison = Comparison(
+        sound_base, sound_pick, changed=changed, cannot_run=check.cannot_run, flaked_before=flaked_before
+    )
     result = _with_tests(result, comparison)
     if base and not sound_base:
         result = replace(result, added=(), added_that_ran=0)
@@ -53,6 +59,8 @@ def judge(check: Check, base: Sequence[Run], pick: Sequence[Run], changed: Chang
             base_runs = len(base) + 1
         elif result.verdict == Verdict.PASSED:
             result = _untested(result, "the base's failures could not be confirmed, since its other runs broke down")
+    if comparison.leans_on_a_flaky_test:
+        base_runs = _MOST_RUNS
     pick_runs = _pick_runs(result, comparison, len(pick), len(sound_pick))
     return Judgement(result, base_runs=base_runs, pick_runs=pick_runs, doubts_base=comparison.mends)
 
@@ -66,7 +74,9 @@ def _fault(run: Run, has_reports: bool) -> str | None:
     return f"exit status {run.status}" if run.status else None
 
 
-def _judge_fault(check: Check, result: CheckResult, base: Sequence[Run], pick: Run, has_reports: bool) -> Judgement:
+def _judge_fault(
+    check: Check, result: CheckResult, base: Sequence[Run], pick: Run, *, has_reports: bool, has_flaked: bool
+) -> Judgement:
     fault = _fault(pick, has_reports) or ""
     if base and all(_fault(run, has_reports) for run in base):
         reason = f"{fault}, and it is red on the base too ({_fault(base[-1], has_reports)})"
@@ -77,8 +87,8 @@ def _judge_fault(check: Check, result: CheckResult, base: Sequence[Run], pick: R
     if pick.cases and base and all(run.cut_short for run in base):
         reason = f"{fault}, and the base's run was cut short: {base[-1].cut_short}"
         return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM, pick_runs=_RUNS_TO_CONFIRM)
-    is_flaky_on_base = any(_fault(run, has_reports) for run in base)
-    return Judgement(_failed(result, fault, pick), pick_runs=_MOST_RUNS if is_flaky_on_base else _RUNS_TO_CONFIRM)
+    is_flaky = has_flaked or any(_fault(run, has_reports) for run in base)
+    return Judgement(_failed(result, fault, pick), pick_runs=_MOST_RUNS if is_flaky else _RUNS_TO_CONFIRM)
 
 
 def _with_tests(result: CheckResult, comparison: Comparison) -> CheckResult:

@@ -22,12 +22,13 @@ _BESIDE_THE_POINT = re.compile(
 )
 _NOISE = re.compile(
     r"""
-    \b0x[0-9a-f]{7,}\b | @[0-9a-f]{6,8}\b                 # an address
+    \b0x[0-9a-f]{9,}\b | @[0-9a-f]{6,8}\b                 # an address
     | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b     # a UUID
     | /tmp/[^\s'":,)]*                                    # a temporary file
     | \b\d{4}-\d\d-\d\d[T\ ][\d:.,]+ | \b\d\d:\d\d:\d\d[\d.,]*
     | \b\d{1,9}(?:\.\d+)?\ ?(?:[nuµm]?s|secs?|seconds)\b
-    | (?<=[a-z>]):\d+(?::\d+)?\b | \bline\ \d+ | \bat\ \d+:\d+ | \b(?:pid|port)[\ =:]+\d+
+    | (?:\.[a-z]{1,5}|>):\d+(?::\d+)?\b | \bline\ \d+ | \bat\ \d+:\d+
+    | \b(?:pid|port|localhost|127\.0\.0\.1)[\ =:]+\d+
     """,
     re.IGNORECASE | re.VERBOSE,
 )

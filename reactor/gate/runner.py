@@ -29,9 +29,10 @@ from reactor.gate.worktree import Worktree
 from reactor.isolation.environment import inherited, own_home, without_model_keys, without_tokens
 from reactor.isolation.process import end_of, run_command
 from reactor.settings.schema import Check
-from reactor.storage import cache_folder, digest
+from reactor.storage import cache_folder, digest, load_cached, save
 
 _KEPT_FILES = 500
+_KEPT_FLAKY_TESTS = 200
 _KEPT_BYTES = 1024 * limits.MIB
 _DISK_FULL = re.compile(r"no space left on device|disk quota exceeded|disk is full|\bENOSPC:", re.IGNORECASE)
 _INSTALLS = re.compile(r"\b(pip3?|setup\.py) +(install|develop)\b")
@@ -76,6 +77,15 @@ class CheckRunner:
         if tree != self._base:
             self._bring_saved_build_up_to_date()
         self._cache.add(self._record(step, tree), self._run_after_its_needs(step, tree))
+
+    def flaky_tests(self) -> list[str]:
+        """The tests that have both failed and passed on one tree of this target, the latest last."""
+        return load_cached(self._folder / "flaky.json", list[str]) or []
+
+    def remember_flaky(self, tests: Collection[str]) -> None:
+        if tests:
+            earlier = [test for test in self.flaky_tests() if test not in tests]
+            save(self._folder / "flaky.json", [*earlier, *tests][-_KEPT_FLAKY_TESTS:])
 
     def tidy(self) -> None:
         for name in ("results", "cases", "logs"):

@@ -27,7 +27,7 @@ _SHARED_CACHES = frozenset(
 )
 _REACTORS_OWN = (
     *("tree", "overlay", "environments", "saved-build", "saved-build.json"),
-    *("results", "cases", "logs", "lock", "junit.xml", "read-probe"),
+    *("results", "cases", "logs", "flaky.json", "lock", "junit.xml", "read-probe"),
 )
 _TOOL_CACHES = frozenset(("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".hypothesis", ".coverage"))
 

@@ -73,3 +73,22 @@ def test_two_runs_never_share_the_worktree(world):
     runs = [world.start(f"backport --pr {number} --json") for number in (1, 2, 3)]
 
     assert [running.wait().result["tests"]["verdict"] for running in runs] == ["passed"] * 3
+
+
+def test_only_the_resolver_gets_a_models_key(world):
+    keys = {
+        name: f"secret-of-{name}" for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GROQ_API_KEY", "GITEA_TOKEN")
+    }
+    world.settings(
+        'tests.pass_env = ["*_KEY", "*_TOKEN", "ALIAS"]',
+        'resolver.model = "groq:any"',
+        'resolver.pass_env = ["ANTHROPIC_API_KEY", "*_TOKEN"]',
+        f'resolver.command = "env > {world.folder}/resolver; echo both > a.txt"',
+        check(f"env > {world.folder}/check"),
+    )
+
+    world.backport(world.conflicting_pull(), ALIAS=keys["OPENAI_API_KEY"], LICENCE_KEY="wanted", **keys)
+
+    check_saw, resolver_saw = ((world.folder / name).read_text() for name in ("check", "resolver"))
+    assert "LICENCE_KEY=wanted" in check_saw and "secret-of" not in check_saw
+    assert [name for name, key in keys.items() if key in resolver_saw] == ["ANTHROPIC_API_KEY"]

@@ -1,0 +1,11 @@
+from functools import partial
+
+import pytest
+
+from tests.support.project import Project
+
+
+@pytest.fixture
+def make_project(tmp_path, monkeypatch):
+    monkeypatch.setenv("REACTOR_CACHE_DIR", str(tmp_path / "cache"))
+    return partial(Project, tmp_path)
