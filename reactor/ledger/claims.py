@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from reactor.ledger.bundles import listed_claims, row_claims
 from reactor.ledger.conventions import named_picks
 from reactor.ledger.entry import Claim, Kind
+from reactor.ledger.references import Reference
 from reactor.ledger.upstream import UpstreamIndex, title_of
 from reactor.model import PickOutcome, State
 from reactor.render.revisions import Revision, Verb, revisions_in
@@ -80,9 +81,11 @@ def revision_claim(revision: Revision, sha: str, *, in_order: bool = False) -> C
 
 def _conventional_claims(message: str, upstream: UpstreamIndex) -> list[Claim]:
     by_hash, by_number = [], []
-    named = dict.fromkeys(named_picks(message, upstream.project))
+    named: dict[Reference, str] = {}
+    for convention, reference in named_picks(message, upstream.project):
+        named.setdefault(reference, convention)
     words = _words(message) if named else set()
-    for convention, reference in named:
+    for reference, convention in named.items():
         for commit in upstream.named_by(reference):
             if reference.sha:
                 detail = "" if convention == "picked-from" else convention

@@ -113,6 +113,9 @@ class Histories:
                 references.update(Reference(sha=sha) for sha in revert.hashes)
             elif not revert.undoes and revert.title:
                 references.add(Reference(subject=revert.title))
+            if not revert.undoes and revert.commit.pr:
+                # It may be an early pick of upstream's own revert.
+                references.add(Reference(subject=revert.commit.subject))
             for merge in revert.undoes:
                 if len(merge.parents) > 1:
                     brought = self.repo.shas(f"{merge.parents[0]}..{merge.sha}")

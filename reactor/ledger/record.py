@@ -128,7 +128,20 @@ class Record:
             replay = self._play(claims)
         if self._add_unnamed_picks(claims, replay.standings):
             replay = self._play(claims)
+        self._doubt_old_reverts(replay.standings)
         return replay
+
+    def _doubt_old_reverts(self, standings: dict[str, Standing]) -> None:
+        """A fork that merges may bring a change back by hand, and never say so."""
+        for commit in self._inherited:
+            standing = standings.get(commit.sha, Standing())
+            if standing.state != "reverted" or standing.evidence is None:
+                continue
+            if self._contents.seems_to_hold(self._histories.tip, commit) and self._on_tip(commit) != Presence.ABSENT:
+                standings[commit.sha] = replace(standing, evidence=replace(standing.evidence, sure=False))
+
+    def _on_tip(self, original: Commit) -> Presence:
+        return self._contents.presence(self._repo.tree_of(self._histories.tip), original)
 
     def _play(self, claims: Claims) -> Replay:
         replay = Replay(self._repo, self._upstream, self._reverts, self._inherited)
@@ -191,7 +204,7 @@ class Record:
         contents.load_paths_ahead(since)
         since = {other: own for other, own in since.items() if not paths.isdisjoint(contents.taken_paths(other))}
         older = [own for other, own in since.items() if own and upstream.position(other) < upstream.position(original)]
-        on_tip = contents.presence(self._repo.commit(tip).tree, original)
+        on_tip = self._on_tip(original)
         if older:
             then = self._own[max(older, key=order.__getitem__)]
             return on_tip != Presence.PRESENT and contents.presence(then.tree, original) != Presence.PRESENT

@@ -68,7 +68,7 @@ class Replay:
     def _picks_a_revert(self, commit: Commit, claims: Sequence[Claim]) -> bool:
         """A pick of upstream's own revert is a pick."""
         upstream = self._upstream
-        namesakes = (other for other in upstream.with_subject(commit.subject) if other.sha in upstream.since_base)
+        namesakes = upstream.with_subject(commit.subject)
         picked = (upstream.by_sha[claim.sha] for claim in claims if claim.state == "landed")
         return any(other.subject == commit.subject for other in namesakes) or any(map(looks_like_revert, picked))
 
