@@ -53,26 +53,30 @@ def _shares_lines(commit: Commit, originals: Sequence[Commit], contents: Content
 
 
 def _best_run(commit: Commit, near: Sequence[Commit], contents: Contents) -> Sequence[Commit]:
-    """The run whose lines together differ least from the commit's."""
-    lacking = Lines()
-    lacking.subtract(contents.fork_lines(commit, contents.paths(commit)))
-    sizes = _sizes_after(lacking.copy(), near, contents)
-    run = near[: sizes.index(min(sizes))]
-    sizes = _sizes_after(lacking, run[::-1], contents)
+    """The run that explains most of the commit's lines, and brings the fewest others."""
+    ours = contents.fork_lines(commit, contents.paths(commit))
+    misfits = _misfits(ours, near, contents)
+    run = near[: misfits.index(min(misfits))]
+    misfits = _misfits(ours, run[::-1], contents)
     # Of two starts that fit as well, the earlier: what lies between was made and undone before the sync's end.
-    return run[sizes[::-1].index(min(sizes)) :]
+    return run[misfits[::-1].index(min(misfits)) :]
 
 
-def _sizes_after(lacking: Lines, originals: Sequence[Commit], contents: Contents) -> list[int]:
-    """The size of the difference with none of the commits added to it, then with one, and so on."""
-    sizes = [size(lacking)]
+def _misfits(ours: Lines, originals: Sequence[Commit], contents: Contents) -> list[tuple[int, int]]:
+    """For none of the commits, then one, and so on: how many of our lines they get wrong, and how many others."""
+    together = Lines()
+    misfits = [(size(ours), 0)]
     for original in originals:
-        growth = 0
+        unexplained, extra = misfits[-1]
         for line, count in contents.upstream_lines(original).items():
-            growth += abs(lacking[line] + count) - abs(lacking[line])
-            lacking[line] += count
-        sizes.append(sizes[-1] + growth)
-    return sizes
+            growth = abs(together[line] + count - ours[line]) - abs(together[line] - ours[line])
+            together[line] += count
+            if line in ours:
+                unexplained += growth
+            else:
+                extra += growth
+        misfits.append((unexplained, extra))
+    return misfits
 
 
 def _held(commit: Commit, run: Sequence[Commit], contents: Contents) -> list[Claim]:
@@ -87,16 +91,17 @@ def _held(commit: Commit, run: Sequence[Commit], contents: Contents) -> list[Cla
     claims = []
     for original in run:
         paths = contents.taken_paths(original).keys()
-        lines = contents.upstream_lines(original)
-        is_settled = paths.isdisjoint(changed | conflicted)
-        if not is_settled:
-            # The sync may have left it out, or a person settled its conflict in their own words.
+        is_sure = paths.isdisjoint(changed | conflicted)
+        if not is_sure:
+            # The sync left it out, or a person settled a conflict in one of its files.
             presence = contents.presence(commit.tree, original)
-            is_untouched = paths.isdisjoint(contents.paths(commit)) or common(lines, lacking) == size(lines)
-            if presence == Presence.ABSENT or (presence == Presence.UNCLEAR and is_untouched and paths & changed):
+            lines = contents.upstream_lines(original)
+            missing = common(lines, lacking)
+            may_be_reworked = not conflicted.isdisjoint(paths & set(contents.paths(commit)))
+            is_left_out = presence == Presence.UNCLEAR and missing == size(lines) and not may_be_reworked
+            if presence == Presence.ABSENT or is_left_out:
                 continue
-            if presence == Presence.UNCLEAR and paths.isdisjoint(contents.paths(commit)):
-                continue
-            is_settled = presence == Presence.PRESENT or not common(lines, lacking)
-        claims.append(Claim(original.sha, "landed", Kind.PATCH_ID, sure=is_settled, detail="sync"))
-    return claims if 2 * sum(claim.sure for claim in claims) >= len(run) and len(claims) > 1 else []
+            is_sure = presence == Presence.PRESENT or not missing
+        claims.append(Claim(original.sha, "landed", Kind.PATCH_ID, sure=is_sure, detail="sync"))
+    is_sync = len(claims) > 1 and 2 * sum(claim.sure for claim in claims) >= len(run)
+    return claims if is_sync else []

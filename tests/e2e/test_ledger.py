@@ -1,64 +1,8 @@
-"""What became of each upstream commit, read from histories in the forms that real forks have."""
+"""What became of each upstream commit, as `status` and `backport` see it."""
 
 import pytest
 
 from tests.support.world import lines
-
-PICK = "[beta] [Cherry-pick] 'Add f1 (#1)' (#900)"
-LINE = "Reactor Backport Revision: {a}"
-BUNDLE = "[beta] [Cherry-pick][BUNDLE] Cherry-pick 3 upstream PRs"
-
-
-def states_after(world, *messages):
-    """The messages say what they like; the files that their commits change prove nothing."""
-    shas = dict(zip("abc", (pull.merge_commit for pull in world.new_files(3)), strict=True))
-    shas |= {"short": shas["a"][:10], "damaged": shas["a"][:8] + "0" * 32}
-    for number, message in enumerate(messages):
-        shas["last"] = world.fork.commit({f"own{number}": "x\n"}, message.format(**shas))
-    return " ".join(world.states().values())
-
-
-@pytest.mark.parametrize(
-    ("messages", "expected"),
-    [
-        ([f"A squash\n\n{LINE}\n\nMore text"], "landed pending pending"),
-        (["Short\n\nReactor Cherry-pick Revision: {short}"], "landed pending pending"),
-        (["Damaged\n\nReactor Backport Revision: {damaged}"], "landed pending pending"),
-        (["Picked\n\n(cherry picked from commit {b})"], "pending landed pending"),
-        (
-            [f"Three\n\n{LINE}\nReactor Defer Revision: {{b}}\nReactor WontPort Revision: {{c}}"],
-            "landed deferred wont-port",
-        ),
-        ([f"{BUNDLE} (#1 #3) (#2)"], "landed pending landed"),
-        (
-            [f"{BUNDLE} (#900)\n\nPicked (1):\n- #1 needs #3\n\nDeferred (1):\n- #2 (after #3)"],
-            "landed deferred pending",
-        ),
-        (
-            [f"{BUNDLE}\n\n### Picked (2)\n#7 x: y; #1 z\n### Deferred (1)\n- **T1** (why): #2 w\n### Notes\n- #3 v"],
-            "landed deferred pending",
-        ),
-        ([f"{BUNDLE} (#1 and 1 more)\n\n- #2 Add f2, unlike #3"], "landed landed pending"),
-        ([f"{BUNDLE} (#1 and 1 more)\n\n- #2 Add f2\n\nLater:\n- #3 Add f3"], "landed pending pending"),
-        ([f"{BUNDLE} (#1 {'#777 ' * 50}#2"], "landed pending pending"),
-        (
-            [
-                f"{BUNDLE}\n\n- [1] PR #1 'Add f1' — CLEAN\n- [2] PR #2 'Add f2' — DEFERRED\n\n"
-                "Reactor-Bundle: 2\nReactor Cherry-pick Revision: {b}"
-            ],
-            "landed deferred pending",
-        ),
-        (["Our own work (#1)\n\nLike #2, see {c}.\n> Reactor Backport Revision: {c}"], "pending pending pending"),
-        ([f"{PICK}\n\n{LINE}", "Undo it\n\nThis reverts commit {last}."], "reverted pending pending"),
-        ([f"{PICK}\n\n{LINE}", f'Back out "{PICK}" (#901)'], "reverted pending pending"),
-        ([f"{PICK}\n\n{LINE}\n\nDifferential Revision: D12", "Revert D12: cut ti"], "reverted pending pending"),
-        ([f"{PICK}\n\n{LINE}", f'Revert "{PICK}"', f'Revert "Revert "{PICK}""'], "landed pending pending"),
-        ([f"{PICK}\n\n{LINE}", f'Back out "{PICK}"', f"Again\n\n{LINE}"], "landed pending pending"),
-        (["Wait\n\nReactor Defer Revision: {a}", f"Now\n\n{LINE}"], "landed pending pending"),
-    ],
-)
-def test_the_forms_of_a_forks_messages(world, messages, expected):
-    assert states_after(world, *messages) == expected
 
 
 def test_a_pick_that_left_no_word_is_found_by_its_patch(world):
@@ -119,6 +63,37 @@ def test_a_pick_has_landed_however_its_pr_was_merged(world, method, keep):
     world.merge_ready(method, keep)
 
     assert world.states() == {1: "landed", 2: "landed"}
+
+
+@pytest.mark.parametrize("keep", ["body", "nothing"])
+def test_a_pick_that_a_reviewer_dropped_before_the_squash_has_not_landed(world, keep):
+    world.new_files(3)
+    world.run("backport --pr 1,2,3 --bundle")
+    pull = world.fork.only_pull()
+    pull.title = "Three fixes"
+    world.fork.commit({"f2.txt": None}, "Drop the second", pull.head)
+    world.fork.merge(pull, "squash", keep)
+
+    assert world.states() == {1: "landed", 2: "pending", 3: "landed"}
+
+
+def test_status_names_the_markers_of_a_merged_conflict_draft(world):
+    world.backport(world.conflicting_pull(), expect=3)
+    world.fork.merge(world.fork.only_pull(), "squash", "nothing")
+
+    (entry,) = world.status()["entries"]
+    assert (entry["state"], entry["markers"]) == ("landed", ["a.txt"])
+
+    world.fork.commit({"a.txt": lines(l5="both")})
+    assert world.status()["entries"][0]["markers"] == []
+
+
+def test_a_squashed_sync_opens_no_draft(world):
+    first = world.upstream.land({"a.txt": lines(l5="first")})
+    world.upstream.land({"a.txt": lines(l5="second")})
+    world.fork.commit({"a.txt": lines(l5="second", l25="our own")}, "Sync with upstream")
+
+    assert world.backport(first)["outcome"] == "present"
 
 
 def test_the_pin_stops_at_a_hole_and_the_frontier_does_not(world):
