@@ -1,9 +1,7 @@
 """Hands a pick to the fork's own tool, in a checkout of its own."""
 
-import os
 import re
 import tempfile
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 import msgspec
@@ -20,7 +18,6 @@ from reactor.remotes.fork import Fork
 from reactor.render.text import one_line, some
 from reactor.resolve.brief import write_brief
 from reactor.resolve.checking import checked_answer, may_edit
-from reactor.resolve.providers import key_variable
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, Task, fingerprint, has_markers, sides
 from reactor.settings.schema import Resolver as ResolverSettings
 
@@ -62,7 +59,7 @@ class CommandResolver:
         checkout.switch(merge.tree)
         checkout.mark_unmerged(merge.conflicts)
         (folder / "brief.md").write_bytes(encode(write_brief(picker, task, may_edit=may_edit(settings, self.by))))
-        passed = self._passed_variables()
+        passed = inherited(settings.pass_env)
         keys = [value for name, value in passed.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET]
         variables = {
             **passed,
@@ -101,14 +98,6 @@ class CommandResolver:
         if leaks := _holding_a_key(picker.repo, edits, keys):
             return Answer(complaint=f"resolver.command wrote its key into {some(leaks)}, so its result was not used.")
         return Answer(_resolutions(task, edits, reason), confidence=report.confidence)
-
-    def _passed_variables(self) -> dict[str, str]:
-        """The model's key is kept from every command, unless `resolver.pass_env` asks for it."""
-        variables = inherited(self._settings.pass_env)
-        key = key_variable(self._settings)
-        if key and key in os.environ and any(fnmatchcase(key, pattern) for pattern in self._settings.pass_env):
-            variables[key] = os.environ[key]
-        return variables
 
     def __call__(self, commit: Commit, merge: Merge) -> Answer:
         command = self._settings.command

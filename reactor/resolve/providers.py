@@ -30,15 +30,21 @@ _LIBRARIES = {"anthropic": "anthropic", "openai": "openai", "openai-chat": "open
 
 
 def key_variable(settings: ResolverSettings) -> str | None:
-    """The environment variable that holds the model's key."""
+    """The provider's own variable for the model's key."""
     library = _LIBRARIES.get((settings.model or "").partition(":")[0])
     return f"{library.upper()}_API_KEY" if library else None
 
 
 def protect_key(settings: ResolverSettings) -> None:
-    """Masks the model's key in all output, and keeps it out of the environment of checks and fixups."""
-    if variable := key_variable(settings):
-        keep_secret(os.environ.get(variable, "").strip())
+    """Masks the model's key in all output."""
+    for key in _keys(settings):
+        keep_secret(key)
+
+
+def _keys(settings: ResolverSettings) -> list[str]:
+    """The action passes the key as REACTOR_MODEL_KEY, because it does not know the provider."""
+    variables = filter(None, (key_variable(settings), "REACTOR_MODEL_KEY"))
+    return [key for variable in variables if (key := os.environ.get(variable, "").strip())]
 
 
 def find_endpoint(settings: ResolverSettings) -> Endpoint:
@@ -58,14 +64,13 @@ def find_endpoint(settings: ResolverSettings) -> Endpoint:
             remedy="Run: pip install 'reactor-backport[model]'",
         )
 
-    variable = f"{library.upper()}_API_KEY"
-    key = os.environ.get(variable, "").strip() or None
+    key = next(iter(_keys(settings)), None)
     base_url = settings.base_url or os.environ.get(f"{library.upper()}_BASE_URL") or None
     may_be_keyless = library == "openai" and base_url is not None
     if key is None and not may_be_keyless:
         raise UsageError(
             "model",
-            f"resolver.model is {settings.model}, but {variable} is not set.",
+            f"resolver.model is {settings.model}, but {key_variable(settings)} is not set.",
             remedy="Set it to the provider's key, or run with --no-resolve.",
         )
     return Endpoint(api=_api(provider, base_url), model=model, base_url=base_url, key=key)

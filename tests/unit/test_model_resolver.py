@@ -7,7 +7,6 @@ import pytest
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
-from reactor.isolation.environment import inherited
 from reactor.redaction import keep_secret
 from reactor.resolve.providers import Api, find_endpoint
 from reactor.resolve.resolvers import check_model, configured_resolvers
@@ -187,7 +186,8 @@ def test_a_server_that_hangs_is_given_up(picking, server, bound):
 
 
 def test_a_refused_key_is_masked_and_not_tried_for_each_pick(picking, server, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-a-key-that-expired\n")
+    monkeypatch.delenv("OPENAI_API_KEY")
+    monkeypatch.setenv("REACTOR_MODEL_KEY", "sk-a-key-that-expired\n")
     model = resolver(picking, server)
 
     first, second = (model.resolve(picking.picker, replace(picking.task, target=target)) for target in "ab")
@@ -196,14 +196,13 @@ def test_a_refused_key_is_masked_and_not_tried_for_each_pick(picking, server, mo
     assert "was not asked" in second.complaint and len(server.requests) == 1
 
 
-def test_the_key_reaches_no_check_and_no_token_reaches_the_model(picking, server):
+def test_no_token_reaches_the_model(picking, server):
     keep_secret("ghs_the-forges-token")
     server.will(finish("declined"))
 
     resolver(picking, server).resolve(picking.picker, replace(picking.task, findings="got ghs_the-forges-token"))
 
     assert "got ***" in server.requests[0].text and "ghs_" not in str(server.requests)
-    assert "OPENAI_API_KEY" not in inherited(["*"])
 
 
 def test_a_missing_key_is_an_error_only_when_the_model_is_needed(picking, server, monkeypatch):
