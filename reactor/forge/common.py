@@ -65,12 +65,12 @@ def read_status(data: dict[str, Any], state: str) -> CiCheck:
     )
 
 
-def updated_since(pages: Iterable[list[PullRequest]], since: str) -> list[PullRequest]:
+def updated_since(pages: Iterable[list[PullRequest]], since: str, most: int | None = None) -> list[PullRequest]:
     """Reads pages that start with the latest update, as far as is needed."""
     pulls: list[PullRequest] = []
     for page in pages:
         pulls += page
-        if pulls and pulls[-1].updated < since:
+        if (pulls and pulls[-1].updated < since) or (most is not None and len(pulls) >= most):
             break
     return pulls
 
@@ -114,8 +114,8 @@ class CommonRepository(ABC):
     def closed_pulls(self, since: str) -> list[PullRequest]:
         return updated_since(self._closed_pages(), since)
 
-    def merged_pulls(self, since: str, base: str | None = None) -> list[PullRequest]:
-        closed = updated_since(self._closed_pages(base), since)
+    def merged_pulls(self, since: str, base: str | None = None, *, most: int | None = None) -> list[PullRequest]:
+        closed = updated_since(self._closed_pages(base), since, most)
         merged = [pull for pull in closed if pull.merged and pull.updated >= since and base in (None, pull.base)]
         return sorted(merged, key=lambda pull: (pull.merged_at, pull.number))
 

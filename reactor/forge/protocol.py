@@ -143,8 +143,11 @@ class Forge(Protocol):
     def closed_backports(self, since: str) -> list[PullRequest]:
         """At least those of `closed_pulls` that come from Reactor's branches or speak of a backport."""
 
-    def merged_pulls(self, since: str, base: str | None = None) -> list[PullRequest]:
-        """Those that were merged, or changed after their merge, since then. The earliest merge comes first."""
+    def merged_pulls(self, since: str, base: str | None = None, *, most: int | None = None) -> list[PullRequest]:
+        """Those that were merged, or changed after their merge, since then. The earliest merge comes first.
+
+        With `most`, the search ends once it has seen so many closed PRs, from the latest update back.
+        """
 
     # Writing a PR.
 

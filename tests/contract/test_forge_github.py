@@ -106,6 +106,15 @@ def test_merged_pulls_are_those_of_one_branch_since_a_time(world, forge):
     assert [pull.number for pull in merged] == [labelled_later.number, recent.number]
 
 
+def test_the_latest_merged_pulls_take_one_call(world, forge):
+    world.github.checks_contract = False
+    for number in range(1, 301):
+        world.fork.add_pull("Other work", "topic", number, state="closed", merge_commit=world.root, updated=LONG_AGO)
+
+    assert [pull.number for pull in forge.merged_pulls("", most=100)] == list(range(201, 301))
+    assert len(world.github.calls) == 1
+
+
 def test_a_pr_of_the_parent_repository_is_not_the_forks(world, forge):
     world.fork.parent = world.upstream
     upstreams = world.clean_pull()
