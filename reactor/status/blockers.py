@@ -11,7 +11,7 @@ from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
 from reactor.model import Commit, Conflict, PickOutcome
-from reactor.pick.origins import builds_on
+from reactor.pick.origins import builds_on, undoes
 from reactor.resolve.automatic import resolve_automatically
 from reactor.settings.patterns import matcher
 
@@ -73,7 +73,7 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[str] = frozens
     # Whoever decides on a commit behind the frontier also means the passed-over commits that follow it.
     start = min([overview(ledger).frontier_position, *(position[sha] for sha in without if sha in position)])
     missing = {entry.commit.sha for entry in ledger.entries if entry.state != "landed"}
-    undoes = {revert.sha: sha for sha, revert in ledger.reverts.items()}
+    reverted = {revert.sha: sha for sha, revert in ledger.reverts.items()}
     tried: list[Commit] = []
     left_out: dict[str, LeftOut] = {}
     tree = ledger.tree
@@ -83,8 +83,8 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[str] = frozens
         if not is_due or commit.sha in without:
             continue
         tried.append(commit)
-        if undoes.get(commit.sha) in missing and not _is_under_review(entry):
-            left_out[commit.sha] = LeftOut(needs=frozenset({undoes[commit.sha]}))
+        if reverted.get(commit.sha) in missing and not _is_under_review(entry):
+            left_out[commit.sha] = LeftOut(needs=frozenset({reverted[commit.sha]}))
             continue
         picked = _pick(ledger, tree, commit, missing, use_rules=use_rules)
         if not isinstance(picked, LeftOut) and broke_the_gate(entry):
@@ -113,7 +113,12 @@ def _pick(ledger: Ledger, tree: str, commit: Commit, missing: Set[str], *, use_r
     picker = ledger.source.picker(ledger.tip)
     try:
         merge = picker.apply(tree, commit)
-        resolutions = resolve_automatically(picker.repo, merge) if use_rules and merge.conflicts else ()
+        if not merge.conflicts:
+            # A fix that changes nothing today is needed once its bug lands, unless the fork refused that.
+            mended = picker.repo.commits(sorted(undoes(picker, commit, tree, merge.tree) & missing))
+            needs = frozenset(each.sha for each in mended if ledger.entry(each).state != "wont-port")
+            return LeftOut(needs=needs) if needs else merge.tree
+        resolutions = resolve_automatically(picker.repo, merge) if use_rules else ()
         resolved = {resolution.path: resolution.blob for resolution in resolutions}
         conflicts = tuple(conflict for conflict in merge.conflicts if conflict.path not in resolved)
         if not conflicts:

@@ -81,6 +81,14 @@ def test_a_conflict_that_the_rules_resolve_is_no_blocker(world):
     assert blockers(world) == [(1, [2])]
 
 
+def test_a_fix_that_changes_nothing_today_waits_for_its_bug(world):
+    world.fork.commit({"a.txt": lines(l5="the fork's own")})
+    world.upstream.land({"a.txt": lines(l5="upstream's new", l20="a bug")})
+    world.upstream.land({"a.txt": lines(l5="upstream's new")})
+
+    assert blockers(world) == [(1, [2])]
+
+
 def test_a_commit_holds_up_only_what_cannot_be_picked_without_it(world):
     chain(world)
     world.upstream.land({"f4.txt": "changed\n"})
@@ -106,6 +114,39 @@ def test_after_a_catch_up_that_left_commits_out_no_headline_says_that_all_is_wel
     for text in (terminal, world.replies()[-1], (world.folder / "page.html").read_text()):
         assert "3 commits wait" in text and f"{status['oldest_waiting_days']} days old" in text
         assert not re.search(r"\b0 days behind|up to date", text)
+
+
+def test_conflict_markers_that_were_merged_are_named_everywhere(world):
+    world.backport(world.conflicting_pull(), expect=3)
+    world.fork.merge(world.fork.only_pull())
+
+    terminal = world.run("status --html ../page.html").out
+    world.say("/reactor status")
+
+    assert world.status()["entries"][0]["markers"] == ["a.txt"]
+    for text in (terminal, world.replies()[-1], (world.folder / "page.html").read_text()):
+        assert re.search(r"#1.* was merged with conflict markers.*a\.txt", text)
+
+
+def test_a_merged_commit_that_the_fork_reverted_waits_again(world):
+    regretted, kept = world.new_files(2)
+    world.fork.git("fetch", "-q", world.upstream.path, "main")
+    world.fork.commit({"own.txt": "x\n"})
+    world.fork.commit({"f1.txt": "1\n", "f2.txt": "2\n"}, "Merge upstream", merging=kept.merge_commit)
+    world.fork.commit({"f1.txt": None}, f'Revert "Add f1 (#1)"\n\nThis reverts commit {regretted.merge_commit}.')
+
+    status = world.status("--html ../page.html")
+
+    assert (status["waiting"], status["frontier"], status["entries"][0]["state"]) == (1, kept.merge_commit, "reverted")
+    assert "1 commit waits" in (world.folder / "page.html").read_text()
+
+
+def test_a_merge_that_was_picked_in_part_names_the_rest(world):
+    pull = world.upstream.land_series([({"x.txt": "x\n"}, "Add x"), ({"y.txt": "y\n"}, "Add y")], "merge")
+    world.fork.commit({"x.txt": "x\n"}, f"Add x\n\n(cherry picked from commit {pull.commits[0]})")
+
+    assert world.status()["entries"][0]["missing_parts"] == [{"sha": pull.commits[1], "subject": "Add y"}]
+    assert f"lacks its part {pull.commits[1][:10]} Add y" in world.run("status").out
 
 
 def test_a_comment_says_what_upstream_did_with_a_pick_since(world):
