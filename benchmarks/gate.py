@@ -1,4 +1,4 @@
-"""What a warm gate adds to the checks' own time on Triton's tree. docs/benchmarks.md has the method."""
+"""What a warm gate adds on Triton's tree, and what it builds again. docs/benchmarks.md has the method."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import scratch
 from benchmarks.scratch import measure
 from tests.support.hosted import git
+from tests.support.project import Project
 
 # A check that takes no time and notes each run, so that all the time measured is Reactor's.
 SETTINGS = """[tests]
@@ -20,6 +21,19 @@ name = "instant"
 run = '''echo >> {runs}; echo '<testsuite><testcase name="t"/></testsuite>' > "$REACTOR_JUNIT"'''
 """
 ROUNDS = 7
+C_FILES = 30
+CMAKE = """cmake_minimum_required(VERSION 3.21)
+project(tiny C)
+file(GLOB sources CONFIGURE_DEPENDS src/*.c)
+add_executable(tiny ${sources})
+"""
+BUILD = """[tests]
+build = "cmake -B build -G Ninja && ninja -C build"
+
+[[tests.checks]]
+name = "run"
+run = "build/tiny"
+"""
 
 
 def stamps(tree: Path) -> dict[str, tuple[int, int]]:
@@ -31,8 +45,34 @@ def stamps(tree: Path) -> dict[str, tuple[int, int]]:
     return found
 
 
+def files_compiled() -> None:
+    """Picks onto one base of a C project, one after another."""
+    files = {f"src/f{n}.c": f"int f{n};\n" for n in range(1, C_FILES)}
+    files |= {
+        "CMakeLists.txt": CMAKE,
+        "src/one.h": "",
+        "src/main.c": '#include "one.h"\nint main(void) { return 0; }\n',
+    }
+    picks: dict[str, dict[str, str | None]] = {
+        "edits a file": {"src/f1.c": "int other;\n"},
+        "edits another": {"src/f2.c": "int other;\n"},
+        "adds a file": {"src/new.c": "int other;\n"},
+        "edits a header of one file": {"src/one.h": "\n"},
+        "deletes a file": {"src/f3.c": None},
+        "edits a file after that": {"src/f4.c": "int other;\n"},
+    }
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["REACTOR_CACHE_DIR"] = f"{temporary}/cache"
+        project = Project(Path(temporary), files, BUILD)
+        for name, change in picks.items():
+            report = project.judge(change)
+            compiled = Path(report.checks[0].log).read_text().count("Building C object")
+            print(f"a pick that {name}: {report.verdict}, compiles {compiled} of {C_FILES} files")
+
+
 def main() -> None:
     arguments = scratch.parser(__doc__).parse_args()
+    files_compiled()
     scratch.compile_reactor()
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from reactor.gate.junit import Case, ReportReader, Status, report_files
+from reactor.gate.run import Cases
 
 # `report` is set only where a name in one file is always one test; SQLite takes each NULL as distinct.
 _TABLE = """
@@ -29,18 +30,6 @@ INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (name, scope, report) DO
 """
 _SELECT = "SELECT name, scope, status, message, text FROM cases WHERE "
 _LAST_CHARACTER = "\U0010ffff"
-
-
-class Cases(Struct, frozen=True):
-    """One run's report: a file that holds its tests, and their totals."""
-
-    file: str
-    passed: int
-    failed: int
-    skipped: int
-    # The last test that ran, if it failed.
-    final_failure: str | None
-    is_incomplete: bool
 
 
 def store_cases(report: Path, worktree: Path, file: Path) -> Cases:

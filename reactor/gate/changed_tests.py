@@ -8,8 +8,9 @@ from pathlib import PurePosixPath
 
 from reactor import limits
 from reactor.gate import paths
-from reactor.gate.cases import Cases, read_cases
+from reactor.gate.cases import read_cases
 from reactor.gate.junit import Case, Status
+from reactor.gate.run import Cases
 from reactor.git.repo import Repo
 from reactor.model import Blob, FileChange
 from reactor.python_source import changed_test_functions
@@ -55,7 +56,7 @@ class ChangedTests:
 
     def removes(self, case: Case) -> bool:
         """The pick deletes the test's file or its definition, or edits the file that holds its table of cases."""
-        has_id = _CASE_ID.search(_own_name(case))
+        has_id = _CASE_ID.search(own_name(case))
         for file in self._possible_files(case):
             if file.is_deleted and _is_from(case, file.path):
                 return True
@@ -63,7 +64,7 @@ class ChangedTests:
                 return True
         if has_id and self.edits_file_of(case):
             return True
-        case_id = re.findall(r"[\w-]+", _own_name(case)[has_id.start() :]) if has_id else []
+        case_id = re.findall(r"[\w-]+", own_name(case)[has_id.start() :]) if has_id else []
         return any(
             file.is_deleted and not paths.is_program(file.path) and paths.stem_of(file.path) in case_id
             for file in self._files
@@ -79,7 +80,7 @@ class ChangedTests:
     def _possible_files(self, case: Case) -> list[_ChangedFile]:
         # Where the report names the test's module, no other file can define it.
         module = case.name.partition("::")[0] if "::" in case.name else ""
-        if re.search(r"(^|\.)test_\w+(\.[A-Z]\w*)*$", module) and module != _own_name(case):
+        if re.search(r"(^|\.)test_\w+(\.[A-Z]\w*)*$", module) and module != own_name(case):
             return [file for file in self._files if _is_from(case, file.path)]
         return self._files
 
@@ -100,17 +101,17 @@ def shows_change(repo: Repo, change: FileChange, cases: Cases) -> bool:
     return not is_listed and not (is_module and names_modules)
 
 
-def _own_name(case: Case) -> str:
+def own_name(case: Case) -> str:
     return case.name.partition("::")[2] or case.name
 
 
 def _function(case: Case) -> str:
-    return _CASE_ID.split(_own_name(case), maxsplit=1)[0].removesuffix("()").rpartition("::")[2]
+    return _CASE_ID.split(own_name(case), maxsplit=1)[0].removesuffix("()").rpartition("::")[2]
 
 
 def _titles(case: Case) -> set[str]:
     """What its definition, or that of the class or suite around it, may call the test."""
-    own, function = _own_name(case), _function(case)
+    own, function = own_name(case), _function(case)
     titles = {own, function, function.rpartition(".")[2]}
     group = case.name.partition("::")[0]
     titles |= {group, group.rpartition(".")[2], case.scope.rpartition("::")[2]} - {"test", "pytest"}
@@ -131,7 +132,7 @@ def _terms(text: str) -> Counter[str]:
 def _is_from(case: Case, path: str) -> bool:
     """The report places the test in this file."""
     file = PurePosixPath(path)
-    own = _own_name(case)
+    own = own_name(case)
     if own in (path, file.name) or path in case.scope.split("::"):
         return True
     if not paths.is_test(path):

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from itertools import islice
 
 from reactor.gate.cases import History, side_by_side
-from reactor.gate.changed_tests import ChangedTests
+from reactor.gate.changed_tests import ChangedTests, own_name
 from reactor.gate.junit import Case, Status
 from reactor.gate.reasons import excerpt, same_reason
 from reactor.gate.renumbering import growth_of, moved_cases, table_of
@@ -18,6 +18,7 @@ LISTED_TESTS = 10_000
 _LISTED_EXCERPTS = 500
 _LARGEST_TABLE = 2000
 _MOST_TABLES = 200
+_MOST_MOVES = 200
 _FAILURE_TO_LOAD = re.compile(r"collection failure|\" hook\b|\.[cm]?[jt]s$|TestMain|initializationError|\(unlisted")
 
 
@@ -87,6 +88,7 @@ class Comparison:
     def _compare(self) -> None:
         suspect_tables: set[str] = set()
         unloaded: list[str] = []
+        on_one_side: list[History] = []
         for test in side_by_side(self._base, self._pick):
             outcome = self._outcome(test)
             if outcome is None:
@@ -97,10 +99,14 @@ class Comparison:
                 suspect_tables.add(table_of(test.case.name))
             if outcome == Outcome.VANISHED and _is_failure_to_load(test) and len(unloaded) < LISTED_TESTS:
                 unloaded.append(test.label)
+            is_failure = outcome in (Outcome.NEW_FAILURE, Outcome.REMOVED) and test.case.status == Status.FAILED
+            if is_failure and not (test.base and test.pick) and len(on_one_side) < _MOST_MOVES:
+                on_one_side.append(test)
         # A cut list could be emptied here while tests beyond its end are still suspect.
         if all(len(self._tests[outcome]) < LISTED_TESTS for outcome in _SUSPECT):
             for table in suspect_tables:
                 self._follow_renumbering(table)
+            self._follow_moves(on_one_side)
             for label in unloaded:
                 self._tests[Outcome.VANISHED].pop(label, None)
 
@@ -123,7 +129,7 @@ class Comparison:
             return Outcome.NEW_FAILURE
         on_base = [case for case in test.base if case.status == Status.FAILED]
         is_unable = all(map(self._is_unable, failures))
-        if on_base and len(on_base) >= min(len(self._base), 2):
+        if self._fails_steadily(test):
             is_same = (is_unable and all(map(self._is_unable, on_base))) or same_reason(on_base, failures)
             return Outcome.KNOWN_FAILURE if is_same else Outcome.CHANGED_FAILURE
         if is_unable:
@@ -174,15 +180,33 @@ class Comparison:
             return
         for old, new in moved_cases(table):
             self._tests[Outcome.VANISHED].pop(old.label, None)
-            if new.case.status == Status.FAILED and len(old.base) >= min(len(self._base), 2):
-                self._tests[Outcome.NEW_FAILURE].pop(new.label, None)
-                self._tests[Outcome.CHANGED_FAILURE].pop(new.label, None)
-                self._tests[Outcome.KNOWN_FAILURE][new.label] = ""
-                self.leans_on_base = True
+            if new.case.status == Status.FAILED and self._fails_steadily(old):
+                self._excuse(new)
         if growth_of(table) < 0:
             for test in table:
                 if not test.pick and self._tests[Outcome.VANISHED].pop(test.label, None) is not None:
                     self._tests[Outcome.REMOVED][test.label] = ""
+
+    def _follow_moves(self, failures: Sequence[History]) -> None:
+        """A known failure stays known when the pick renames its file or moves it to another."""
+        removed = [test for test in failures if not test.pick and self._fails_steadily(test)]
+        for new in (test for test in failures if test.pick):
+            for old in removed:
+                if own_name(old.case) == own_name(new.case) and same_reason(old.base, new.pick):
+                    removed.remove(old)
+                    self._excuse(new)
+                    break
+
+    def _fails_steadily(self, test: History) -> bool:
+        """Once is enough here for a base that has run once, since leaning on it asks for a second run."""
+        failures = _count(test.base, Status.FAILED)
+        return failures >= (2 if len(self._base) > 1 else 1) and not _count(test.base, Status.PASSED)
+
+    def _excuse(self, test: History) -> None:
+        self._tests[Outcome.NEW_FAILURE].pop(test.label, None)
+        self._tests[Outcome.CHANGED_FAILURE].pop(test.label, None)
+        self._tests[Outcome.KNOWN_FAILURE][test.label] = ""
+        self.leans_on_base = True
 
 
 def _last_failure(cases: Sequence[Case]) -> str:

@@ -9,15 +9,16 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reactor.gate.cases import Cases, read_cases, read_failures
+from reactor.gate.cases import read_cases, read_failures
 from reactor.gate.later_commands import unreported_work
+from reactor.gate.run import Cases
 from reactor.gate.script import Command, flattened, read_small
 
 _STOP_NOTICE = re.compile(
     r"!+ (?:stopping after \d+ failures|Interrupted: |xdist\S*Interrupted|_pytest\.outcomes\.Exit|KeyboardInterrupt).*"
     r"|INTERNALERROR> .*"
     r"|.{0,80}reached (?:maximum number of test failures|timeout), skipping remaining tests"  # lit
-    r"|Test Suites: .*\d+ of \d+ total"  # Jest
+    r"|Test Suites: .*\d+ of \d+ total|\W*Test suite failed to run"  # Jest
     r"|.{0,40}(?:Cancell?ing due to test failure|\d+/\d+ tests? w\w+ not run due to).*"  # nextest
     r"|\[INFO\] .{0,200}\.\.+ SKIPPED"  # Maven's later modules
     r"|Bail out!.*"  # TAP
@@ -79,7 +80,7 @@ def _stop_notice(log: Path) -> str | None:
 
 def _reached_limit(commands: Sequence[Command], variables: Mapping[str, str], failures: int) -> str | None:
     """The option that makes the runner give up after as many failures as there are."""
-    lines = [command.text for command in commands]
+    lines = [command.text for command in commands if command.program != "git"]
     lines += [f"{name}={variables[name]}" for name in ("PYTEST_ADDOPTS", "LIT_OPTS", "GOFLAGS") if name in variables]
     for command in commands:
         if not any(_FAILURE_LIMIT.finditer(command.text)):  # The command line overrides the settings.

@@ -23,8 +23,8 @@ class Judgement(Struct, frozen=True):
     # How many runs of each side the result has to rest on.
     base_runs: int = 1
     pick_runs: int = 1
-    # The pick passes a test that the base failed, so an old record of the base may tell of a past outage.
-    doubts_base: bool = False
+    # A red base that is only recalled from the cache may tell of a past outage.
+    needs_fresh_base: bool = False
 
 
 def judge(
@@ -62,7 +62,7 @@ def judge(
     if comparison.leans_on_a_flaky_test:
         base_runs = _MOST_RUNS
     pick_runs = _pick_runs(result, comparison, len(pick), len(sound_pick))
-    return Judgement(result, base_runs=base_runs, pick_runs=pick_runs, doubts_base=comparison.mends)
+    return Judgement(result, base_runs=base_runs, pick_runs=pick_runs, needs_fresh_base=comparison.mends)
 
 
 def _fault(run: Run, has_reports: bool) -> str | None:
@@ -80,7 +80,7 @@ def _judge_fault(
     fault = _fault(pick, has_reports) or ""
     if base and all(_fault(run, has_reports) for run in base):
         reason = f"{fault}, and it is red on the base too ({_fault(base[-1], has_reports)})"
-        return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM)
+        return Judgement(_untested(result, reason), base_runs=_RUNS_TO_CONFIRM, needs_fresh_base=True)
     ran_no_test = not (pick.cases and pick.cases.passed + pick.failures)
     if not base and ran_no_test and any(re.search(pattern, pick.output) for pattern in check.cannot_run):
         return Judgement(replace(result, verdict=Verdict.NOT_TESTED, reason="it cannot run on this machine"))

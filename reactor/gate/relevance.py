@@ -17,7 +17,7 @@ def why_unexercised(repo: Repo, base: str, tree: str, suite: Suite, runs: Mappin
     """`runs` are those of the pick."""
     changes = [change for change in repo.changes(base, tree) if not paths.is_prose(change.path)]
     pins = [change.path for change in changes if change.new and change.new.mode == _SUBMODULE_MODE]
-    if pins and not any(run.has_submodules for each in runs.values() for run in each):
+    if pins and not any(run.fetches_submodules for each in runs.values() for run in each):
         return f"the pick moves the submodule {some(pins, 3)}, which the checks do not check out"
     if not all(paths.is_test(change.path) for change in changes):
         return None

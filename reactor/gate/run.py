@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
-from reactor.gate.cases import Cases
 from reactor.storage import load_cached, save
 
 _CANNOT_EXECUTE = (126, 127)
@@ -14,6 +13,18 @@ _PYTEST_FOUND_NO_TEST = 5
 _KEPT_RUNS = 6
 # A failure may be the machine's, and the machine may have been mended since.
 _FAILURES_EXPIRE_SECONDS = 24 * 3600
+
+
+class Cases(Struct, frozen=True):
+    """One run's report: a file that holds its tests, and their totals."""
+
+    file: str
+    passed: int
+    failed: int
+    skipped: int
+    # The last test that ran, if it failed.
+    final_failure: str | None
+    is_incomplete: bool
 
 
 class Run(Struct, frozen=True):
@@ -30,14 +41,20 @@ class Run(Struct, frozen=True):
     # Files that the pick changes and that the run is known not to have opened.
     unread: tuple[str, ...] = ()
     # Its command checks out submodules, which the worktree itself lacks.
-    has_submodules: bool = False
+    fetches_submodules: bool = False
     # It wrote files that a later check may need.
     left_files: bool = False
+    # A failure speaks of memory, the network or the like.
+    shows_an_outage: bool = False
     ended: float = field(default_factory=time.time)
 
     @property
     def failures(self) -> int:
         return self.cases.failed if self.cases else 0
+
+    @property
+    def is_red(self) -> bool:
+        return bool(self.status or self.failures or self.trouble)
 
     @property
     def counts_failures(self) -> bool:
@@ -80,12 +97,12 @@ class RunCache:
     def add(self, record: Path, run: Run) -> None:
         self._fresh.append(run)
         self._runs[record] = runs = [*self.runs(record), run]
-        # A crash or a time-out may be the machine's doing, so it is not kept.
-        save(record, [each for each in runs if not each.breakdown][-_KEPT_RUNS:])
+        # A crash, a time-out or an outage may be the machine's doing, so it is not kept.
+        save(record, [each for each in runs if not (each.breakdown or each.shows_an_outage)][-_KEPT_RUNS:])
 
     def is_fresh(self, run: Run) -> bool:
         return run in self._fresh
 
     def _is_usable(self, run: Run) -> bool:
-        is_expired = (run.status or run.failures) and self._started - run.ended > _FAILURES_EXPIRE_SECONDS
+        is_expired = run.is_red and self._started - run.ended > _FAILURES_EXPIRE_SECONDS
         return not is_expired and (run.cases is None or Path(run.cases.file).exists())

@@ -7,7 +7,6 @@ import shutil
 import time
 from collections.abc import Collection
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -16,9 +15,10 @@ from msgspec.structs import replace
 from reactor import __version__, limits
 from reactor.errors import ReactorError
 from reactor.gate import paths
-from reactor.gate.cases import read_failures, store_cases
+from reactor.gate.cases import store_cases
 from reactor.gate.cut_short import why_cut_short
 from reactor.gate.junit import UnreadableReportError
+from reactor.gate.machine import ran_out_of_disk, shows_an_outage
 from reactor.gate.python_env import python_environment
 from reactor.gate.reads import ReadWatch
 from reactor.gate.run import Run, RunCache
@@ -34,7 +34,6 @@ from reactor.storage import cache_folder, digest, load_cached, save
 _KEPT_FILES = 500
 _KEPT_FLAKY_TESTS = 200
 _KEPT_BYTES = 1024 * limits.MIB
-_DISK_FULL = re.compile(r"no space left on device|disk quota exceeded|disk is full|\bENOSPC:", re.IGNORECASE)
 _INSTALLS = re.compile(r"\b(pip3?|setup\.py) +(install|develop)\b")
 
 
@@ -118,7 +117,8 @@ class CheckRunner:
             self._run_after_its_needs(self._build, self._base)
         elif self._worktree.why_from_scratch(self._base):
             for step in self._suite.steps:
-                self.run(step, self._base)
+                if step.is_own:
+                    self.run(step, self._base)
 
     def _run_after_its_needs(self, step: Step, tree: str, *, from_scratch: bool = False) -> Run:
         if from_scratch or not self._pass or self._pass.tree != tree or self._has_reached(self._pass, step):
@@ -165,22 +165,16 @@ class CheckRunner:
             run,
             unread=tuple(sorted(unread)),
             left_files=is_followed and worktree.leavings() != before,
-            has_submodules=fetches_submodules(commands_of(step.check.run, worktree.path)),
+            shows_an_outage=shows_an_outage(run),
+            fetches_submodules=fetches_submodules(commands_of(step.check.run, worktree.path)),
         )
-        self._refuse_a_full_disk(step.check, run)
+        if ran_out_of_disk(run, self._folder):
+            # Such a run neither blames the pick nor excuses it.
+            raise ReactorError("disk-full", f"the disk was full while {step.check.name} ran; make room, and run again")
         self._has_run_base |= tree == self._base
         if is_saved and not run.breakdown and unread.isdisjoint(changed_inputs):
             worktree.save_build(tree, step.check.run, watch.read(), is_build=step == self._build)
         return run
-
-    def _refuse_a_full_disk(self, check: Check, run: Run) -> None:
-        """Such a run neither blames the pick nor excuses it, and is not remembered."""
-        if not (run.status or run.failures or run.breakdown) or run.log is None:
-            return
-        failures = (case.message + case.text for case in read_failures(run.cases)) if run.cases else ()
-        texts = chain([end_of(Path(run.log), limits.LOG_BYTES)], failures)
-        if any(map(_DISK_FULL.search, texts)) or shutil.disk_usage(self._folder).free < limits.MIB:
-            raise ReactorError("disk-full", f"the disk was full while {check.name} ran; make room, and run again")
 
     @cached_property
     def _worktree(self) -> Worktree:

@@ -117,3 +117,11 @@ def test_pytest_tests_that_vanish_or_never_run(make_project):
     assert "no longer ran" in probe({"ops.py": "SIZES = [1]"}).reason
     assert "no check runs" in probe({"tests/ops/test_ops.py": OPS_TESTS + "    assert 0\n"}).reason
     assert probe({"tests/ops/test_ops.py": OPS_TESTS.replace("ops.SIZES", "[2]")}).verdict == "passed"
+
+
+def test_a_known_failure_stays_known_when_its_file_is_renamed(make_project):
+    files, line, _ = RUNNERS["pytest"]
+
+    report = make_project(files, check(line)).judge({"test_a.py": None, "test_c.py": files["test_a.py"]})
+
+    assert (report.verdict, report.known_failures) == ("passed", ["test_c::test_works"])

@@ -130,6 +130,15 @@ def test_nothing_is_learnt_while_the_disk_is_full(with_tests, armed):
     assert project.judge(table("a pass, b fail")).verdict == "failed"
 
 
+def test_a_failure_that_speaks_of_an_outage_is_not_recalled(with_tests, armed):
+    project = with_tests("a pass, b outage Connection refused")
+    armed.touch()
+    assert project.judge({"first": ""}).verdict == "passed"
+    armed.unlink()
+
+    assert project.judge(table("a pass, b fail Connection refused")).verdict == "failed"
+
+
 def test_the_base_is_run_again_once_its_failures_look_like_an_outage(with_tests, armed):
     project = with_tests("a pass, b outage x, c outage x")
     armed.touch()
