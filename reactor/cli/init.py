@@ -27,13 +27,15 @@ def init(
 ) -> None:
     """Write the fork's settings and its workflow."""
     with session(json, "written") as terminal:
-        from reactor.onboarding.init import initialize
-        from reactor.workspace import Workspace, WorkspaceOptions
+        from reactor.onboarding.init import initialize, open_workspace
+        from reactor.workspace import WorkspaceOptions
 
-        workspace = Workspace(WorkspaceOptions(repo, remote, None, upstream, upstream_branch), terminal.progress)
+        forge_name = forge.value if forge else None
+        options = WorkspaceOptions(repo=repo, remote=remote, upstream=upstream, upstream_branch=upstream_branch)
+        workspace = open_workspace(options, terminal.progress, forge_name)
         targets = workspace.targets(target or ())
         terminal.progress(f"Fetching {', '.join(targets)} and {workspace.upstream.name}")
-        written = initialize(workspace, targets, action=action, forge=forge.value if forge else None)
+        written = initialize(workspace, targets, action=action, forge=forge_name)
         for path in written.files:
             terminal.say(f"Wrote {path}", "green")
         for path in written.kept:

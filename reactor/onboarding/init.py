@@ -10,13 +10,16 @@ from msgspec import Struct
 from reactor.errors import UsageError
 from reactor.gate.triton import triton_root
 from reactor.gate.wheel import choose_wheel
+from reactor.git.repo import Repo
+from reactor.model import Progress
 from reactor.onboarding.ci_jobs import ForkCi, read_ci
 from reactor.onboarding.release import WORKFLOW_VERSION, Release, installed_release, parse_release
 from reactor.onboarding.workflows import REUSABLE, REUSABLE_WITH_CI, WORKFLOW_PATH, literal_filter
 from reactor.redaction import without_credentials
 from reactor.remotes.fork import Fork
 from reactor.render.text import some
-from reactor.workspace import SETTINGS_PATH, Workspace
+from reactor.settings.schema import Settings
+from reactor.workspace import SETTINGS_PATH, Workspace, WorkspaceOptions
 
 # Where Triton names its LLVM: today, and in older releases.
 _LLVM_PINS = ("cmake/llvm-info.json", "cmake/llvm-hash.txt")
@@ -47,6 +50,14 @@ class Written(Struct, frozen=True):
     steps: tuple[str, ...]
 
 
+def open_workspace(options: WorkspaceOptions, progress: Progress, forge: str | None) -> Workspace:
+    """A private fork can be read only once its forge is known, and there may be no settings yet to say so."""
+    root = Repo(Path(options.repo)).work_tree
+    if forge in (None, "github") or (root and _exists(root / SETTINGS_PATH)):
+        return Workspace(options, progress)
+    return Workspace(options, progress, Settings(forge="gitea"))
+
+
 def initialize(workspace: Workspace, targets: Sequence[str], *, action: str | None, forge: str | None) -> Written:
     root = workspace.repo.work_tree
     if root is None:
@@ -60,6 +71,8 @@ def initialize(workspace: Workspace, targets: Sequence[str], *, action: str | No
 
     if _exists(root / SETTINGS_PATH):
         patterns = list(workspace.settings.tests.ci)
+        if is_github != (workspace.settings.forge == "github"):
+            warnings.append(f'{SETTINGS_PATH} is for another forge. Set forge = "{forge}" in it.')
     else:
         patterns, warnings = choose_ci(ci)
     texts[SETTINGS_PATH] = _settings(workspace, targets, forge=forge, ci=ci, patterns=patterns)
