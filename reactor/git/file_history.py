@@ -23,6 +23,12 @@ class Version(Struct, frozen=True):
     new: Blob | None
 
 
+class Blame(Struct, frozen=True):
+    writers: set[str]
+    # Whether some of the lines were written before the bound.
+    has_older_lines: bool
+
+
 class FileHistory:
     """Covers the commits that `bound` does not reach. A few questions get a log each; more get one index."""
 
@@ -60,7 +66,7 @@ class FileHistory:
             return [version.sha for version in self.versions(tip, paths[0])]
         return self._repo.shas("--first-parent", tip, f"^{self._bound}", paths=paths)
 
-    def last_writers(self, tip: str, path: str, spans: Iterable[Lines]) -> set[str]:
+    def blame(self, tip: str, path: str, spans: Iterable[Lines]) -> Blame:
         """As `git blame --first-parent`, but each diff is made once, however many questions pass through it."""
         writers = set()
         lines = sorted({line for first, end in spans for line in range(first, end)})
@@ -77,7 +83,12 @@ class FileHistory:
             if len(earlier) < len(lines):
                 writers.add(version.sha)
             lines = earlier
-        return writers
+        return Blame(writers, has_older_lines=bool(lines))
+
+    def creator(self, tip: str, path: str) -> str | None:
+        """The commit that added the file, unless it is older than the bound or came from a rename."""
+        added = next((version.sha for version in self.versions(tip, path) if version.old is None), None)
+        return added if added and path not in self._rename_sources(added) else None
 
     def _rename_sources(self, sha: str) -> dict[str, str]:
         if sha not in self._renames:

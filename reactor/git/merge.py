@@ -37,7 +37,7 @@ class Merger:
         self._git = Git(repo.git_dir, {"GIT_DIR": str(repo.git_dir), "GIT_ATTR_NOSYSTEM": "1"})
         self._git.credentials = repo.git.credentials
         attributes = _CUSTOM_DRIVER.sub(b"", repo.read(f"{target}:.gitattributes") or b"")
-        self._has_union_driver = b"merge=union" in attributes
+        self.has_union_driver = b"merge=union" in attributes
         self._config = {"core.attributesFile": self._attributes_file(attributes)}
 
     def merge(self, base: str, ours_tree: str, theirs: str) -> Merge:
@@ -47,7 +47,7 @@ class Merger:
 
     def surely_conflicts(self, base: str, ours: str, theirs: str) -> bool:
         """Looks for a line that each side replaces in its own way, which takes no process."""
-        if self._has_union_driver:
+        if self.has_union_driver:
             return False
         repo = self._repo
         for change in repo.changes(base, theirs):

@@ -33,7 +33,7 @@ def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...]) -
         if change.old and conflict and (clashes := _clashes(picker, conflict)):
             length = len(repo.content(change.old).removesuffix(b"\n").split(b"\n"))
             spans = [(max(0, first - 1), min(length, end + 1)) for (first, end), _ in clashes]
-            writers |= history.last_writers(parent, change.path, spans)
+            writers |= history.blame(parent, change.path, spans).writers
         else:
             versions = history.versions(parent, change.path)
             if conflict and conflict.ours is None:
@@ -73,7 +73,7 @@ def _changes_mode(patch: FilePatch) -> bool:
 
 def _writers_of_hunks(picker: Picker, commit: Commit, path: str, edit: Edit, hunks: Sequence[Hunk]) -> set[str]:
     history, parent = picker.history(commit), commit.parents[0]
-    writers = history.last_writers(parent, path, [old for old, _ in hunks])
+    writers = history.blame(parent, path, [old for old, _ in hunks]).writers
     # Blame cannot see a deletion, so look for the commits that removed the lines which this one puts back.
     restored = {line for old, new in hunks if old[0] == old[1] for line in edit.new.code(new) or edit.new.block(new)}
     for version in history.versions(parent, path) if restored else ():

@@ -20,6 +20,7 @@ class Picker:
     def __init__(self, repo: Repo, base: str, paths: Paths) -> None:
         self.repo = repo
         self._merger = Merger(repo, base)
+        self.merges_by_union = self._merger.has_union_driver
         self._paths = paths
         self._longest_first = sorted(paths.map.items(), key=lambda pair: -len(pair[0]))
         self._base = base

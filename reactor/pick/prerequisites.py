@@ -5,6 +5,7 @@ from collections.abc import Sequence, Set
 from reactor.git.merge import with_upstreams_hunks
 from reactor.model import Commit
 from reactor.pick.origins import builds_on, upstream_changes
+from reactor.pick.outlook import Outlook, outlook
 from reactor.pick.picker import Picker
 
 
@@ -25,6 +26,13 @@ class PrerequisiteSearch:
 
     def find(self, tree: str, goal: Sequence[Commit]) -> list[Commit] | None:
         """A set, oldest first, from which no commit can be spared. None if the search found none."""
+        if not (stuck := self._first_conflict(tree, goal)):
+            return []
+        commit, onto = stuck
+        chances = outlook(self._picker, onto, commit, self._missing, self._most, self._assume_resolved)
+        if chances is not Outlook.WORTH_A_SEARCH:
+            self.hit_the_bound = chances is Outlook.TOO_MANY
+            return None
         chosen: list[Commit] = []
         skipped = {commit.sha for commit in goal}
         while stuck := self._first_conflict(tree, [*chosen, *goal]):

@@ -1,33 +1,34 @@
-"""One pick in a bare repository, as a resolver is handed it."""
+"""An upstream and a target in one repository, for direct tests of picks."""
 
-from reactor.git.merge import with_named_sides
 from reactor.git.repo import Repo
-from reactor.model import Blob
 from reactor.pick.picker import Picker
-from reactor.remotes.fork import Fork
-from reactor.resolve.resolution import Task
 from reactor.settings.schema import Paths
 from tests.support.hosted import Hosted
 
 
-class Picking:
-    def __init__(self, folder, base, ours, theirs, message="A fix (#1)"):
-        """`ours` and `theirs` are the files that the fork and upstream change."""
-        self.hosted = hosted = Hosted(folder, "example/fork")
-        hosted.commit(base, "Start")
-        hosted.branch("upstream")
-        target = hosted.commit(ours, "Tune the fork\n\nThe fork needs its own.")
-        commit = hosted.commit(theirs, message, branch="upstream")
-        self.repo = repo = Repo(hosted.path)
-        self.fork = Fork(repo, None, lambda _: None)
-        self.picker = Picker(repo, target, Paths())
-        before, picked = repo.commit(target).tree, repo.commit(commit)
-        merge = with_named_sides(repo, self.picker.apply(before, picked))
-        self.task = Task(commit=picked, target="main", base=target, before=before, merge=merge)
+class Pair:
+    def __init__(self, folder, files):
+        self.hosted = Hosted(folder, "project")
+        self.hosted.commit(files, "Start")
+        self.hosted.git("update-ref", "refs/heads/fork", "main")
+        self.repo = Repo(self.hosted.path)
+        self.commits = []
 
-    def blob(self, text, mode="100644"):
-        return Blob(mode, self.repo.write_blob(text.encode()))
+    def fork(self, files):
+        return self.hosted.commit(files, branch="fork")
 
-    def files(self, answer):
-        """The text of each file that an answer changes; None for one that it deletes."""
-        return {each.path: each.blob and self.repo.content(each.blob).decode() for each in answer.resolutions}
+    def upstream(self, files):
+        """The commits are #1, #2 and so on."""
+        sha = self.hosted.commit(files, f"A change (#{len(self.commits) + 1})")
+        self.commits.append(self.repo.commit(sha))
+        return self.commits[-1]
+
+    def picker(self, **paths):
+        return Picker(self.repo, self.hosted.tip("fork"), Paths(**paths))
+
+    def clean_pick(self, commit, **paths):
+        """The arguments that each check of a clean pick takes."""
+        picker, before = self.picker(**paths), self.repo.tree_of("fork")
+        merge = picker.apply(before, commit)
+        assert not merge.conflicts
+        return picker, commit, before, merge.tree
