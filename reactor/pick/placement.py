@@ -7,8 +7,7 @@ from functools import cached_property
 
 from reactor.git.diffs import Hunk, Lines
 
-_CONTEXT_LINES = 12
-_CONVINCING_CONTEXT_LINES = 6
+_CONTEXT_LINES = 4
 _FURTHEST_HEADING = 1000
 _MOST_LOOK_ALIKES = 50
 _LOOK_ALIKE_MARGIN = 2
@@ -89,18 +88,21 @@ def _function_name(headings: Sequence[bytes]) -> bytes | None:
     return None
 
 
-def _shared_context(one: Text, at_one: Lines, other: Text, at_other: Lines) -> int:
-    """How many lines agree, going outwards from the two places until they first differ."""
+def _fit(one: Text, at_one: Lines, other: Text, at_other: Lines) -> int:
+    """How well two places' surroundings agree. The lines above count double, as they tell which block it is."""
 
-    def sides(text: Text, span: Lines) -> tuple[Sequence[bytes], Sequence[bytes]]:
-        above = text.block((max(0, span[0] - 2 * _CONTEXT_LINES), span[0]))[::-1]
-        return above[:_CONTEXT_LINES], text.block((span[1], span[1] + 2 * _CONTEXT_LINES))[:_CONTEXT_LINES]
+    def above(text: Text, span: Lines) -> Sequence[bytes]:
+        return text.block((max(0, span[0] - 2 * _CONTEXT_LINES), span[0]))[::-1]
 
-    count = 0
-    for ours, theirs in zip(sides(one, at_one), sides(other, at_other), strict=True):
-        shared = min(len(ours), len(theirs))
-        count += next((number for number in range(shared) if ours[number] != theirs[number]), shared)
-    return count
+    def below(text: Text, span: Lines) -> Sequence[bytes]:
+        return text.block((span[1], span[1] + 2 * _CONTEXT_LINES))
+
+    def agreeing(ours: Sequence[bytes], theirs: Sequence[bytes]) -> int:
+        shared = min(len(ours), len(theirs), _CONTEXT_LINES)
+        return next((number for number in range(shared) if ours[number] != theirs[number]), shared)
+
+    lines_above = agreeing(above(one, at_one), above(other, at_other))
+    return 2 * lines_above + agreeing(below(one, at_one), below(other, at_other))
 
 
 def _look_alikes(one: Text, place: Lines, other: Text) -> list[Lines]:
@@ -117,14 +119,13 @@ def _look_alikes(one: Text, place: Lines, other: Text) -> list[Lines]:
 
 def _fits_better_elsewhere(one: Text, at_one: Lines, other: Text, at_other: Lines) -> bool:
     """Whether a look-alike in `other` is the true counterpart of the place in `one`."""
-    shared = _shared_context(one, at_one, other, at_other)
-    if shared >= _CONVINCING_CONTEXT_LINES:
+    to_beat = _fit(one, at_one, other, at_other) + _LOOK_ALIKE_MARGIN
+    if to_beat > 3 * _CONTEXT_LINES:
         return False
-    to_beat = shared + _LOOK_ALIKE_MARGIN
     for rival in _look_alikes(one, at_one, other):
-        if abs(rival[0] - at_other[0]) > 1 and (fit := _shared_context(one, at_one, other, rival)) >= to_beat:
+        if abs(rival[0] - at_other[0]) > 1 and (fit := _fit(one, at_one, other, rival)) >= to_beat:
             others = (place for place in _look_alikes(other, rival, one) if place != at_one)
-            if all(_shared_context(one, place, other, rival) < fit for place in others):
+            if all(_fit(one, place, other, rival) < fit for place in others):
                 return True
     return False
 
