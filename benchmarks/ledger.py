@@ -3,13 +3,23 @@
 import json
 import random
 import shutil
+import statistics
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from benchmarks import scratch
 from benchmarks.scratch import Measured, measure, median_seconds
+from reactor.git.repo import Repo
+from reactor.ledger.contents import try_pick
+from reactor.ledger.ledger import Ledger
+from reactor.model import Commit
+from reactor.pick.source import Source
+from reactor.remotes.fork import Fork
+from reactor.remotes.upstream import Upstream
+from reactor.settings.schema import Paths
 from tests.support.hosted import Hosted, git
 
 KNOWN_STATES = {
@@ -22,6 +32,8 @@ KNOWN_STATES = {
     "ff25c0b12": {"reverted": (9264,)},
     "9f609cfcb": {"deferred": (9717, 9977)},
 }
+# The fork has these, and its messages say so only in prose, if at all.
+IN_PROSE = (9954, 10013, 10031, 9982, 10547)
 ROUNDS = 3
 
 
@@ -46,6 +58,46 @@ def states(fork: Path) -> None:
         for state, numbers in expected.items():
             for number in numbers:
                 print(f"at {tip}, #{number} is {found[number]}: {'right' if found[number] == state else 'WRONG'}")
+
+
+def prose(fork: Path) -> None:
+    for entry in only_target(reactor(fork, "status"))["entries"]:
+        if entry["pr"] in IN_PROSE:
+            print(f"#{entry['pr']} is {entry['state']}: {entry['evidence']}")
+
+
+def one_commit(fork: Path) -> None:
+    """Asks about single commits on a cold cache, as `backport` does, and compares with the whole ledger."""
+
+    def ledger(about: list[Commit] | None = None) -> Ledger:
+        repo = Repo(fork)
+        upstream = Upstream(repo, str(fork.with_name("upstream.git")), "main", None, None)
+        return Ledger(Fork(repo, None, print), Source(repo, upstream, Paths(), None, is_fork=False), "main", about)
+
+    def answer(of: Ledger, commit: Commit) -> tuple[object, ...]:
+        return of.entry(commit), of.reverts.get(commit.sha), of.follow_ups(commit)
+
+    whole = ledger()
+    chance = random.Random(14)
+    pending = [entry for entry in whole.entries if entry.state == "pending"]
+    others = [entry for entry in whole.entries if entry.state != "pending"]
+    seconds: dict[str, list[float]] = {}
+    different = []
+    for entry in (*chance.sample(pending, 40), *chance.sample(others, 20)):
+        shutil.rmtree(fork / "reactor", ignore_errors=True)
+        narrow = ledger([entry.commit])
+        started = time.perf_counter()
+        found = answer(narrow, entry.commit)
+        elapsed = time.perf_counter() - started
+        if found != answer(whole, entry.commit):
+            different.append(entry.commit.name)
+        merge = try_pick(narrow.source.picker(narrow.tip), narrow.tree, entry.commit)
+        group = "applies" if merge and not merge.conflicts else "conflicts"
+        group = group if entry.state == "pending" else "not pending"
+        seconds.setdefault(group, []).append(elapsed)
+    print(f"answers that differ from the whole ledger's: {len(different)} of 60 {different}")
+    for group, times in seconds.items():
+        print(f"{group}: {len(times)} commits, median {statistics.median(times):.2f} s, longest {max(times):.2f} s")
 
 
 def speed(fork: Path) -> None:
@@ -117,7 +169,7 @@ def sample(fork: Path, seed: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (states, speed, forecast, catch_up, growth)}
+    parts = {part.__name__: part for part in (states, prose, one_commit, speed, forecast, catch_up, growth)}
     parser = scratch.parser(__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--sample", type=int, metavar="SEED", help="print 30 random entries instead")

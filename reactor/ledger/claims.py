@@ -76,6 +76,7 @@ def revision_claims(
 
 def revision_claim(revision: Revision, sha: str, *, in_order: bool = False) -> Claim:
     state = _STATE_OF_SKIP.get(revision.outcome, _STATE_OF_VERB[revision.verb])
+    in_order = in_order and revision.verb != Verb.UNDO
     return Claim(sha, state, Kind.TRAILER, reason=revision.reason, in_order=in_order, outcome=revision.outcome)
 
 

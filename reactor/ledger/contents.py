@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from enum import StrEnum
+from posixpath import basename
 
 from msgspec.structs import replace
 
@@ -107,6 +108,10 @@ class Contents:
             self._taken_paths[original.sha] = names
         return self._taken_paths[original.sha]
 
+    def share_a_file(self, commit: Commit, original: Commit) -> bool:
+        """By name alone, since a file may have moved."""
+        return not set(map(basename, self.paths(commit))).isdisjoint(map(basename, self.taken_paths(original)))
+
     def patch_ids(self, commits: Sequence[Commit]) -> dict[str, str]:
         """A commit whose files the clone lacks has none."""
         keys = {commit.sha: f"{commit.sha} {self._rules}" for commit in commits}
@@ -184,8 +189,13 @@ class Contents:
         return lines
 
     def _read(self, revision: str, path: str) -> bytes:
-        # git reads one question from each line.
-        return b"" if "\n" in path else self._repo.read(f"{revision}:{path}") or b""
+        """Empty where there is no such file, or the clone lacks it."""
+        if "\n" in path:  # git reads one question from each line.
+            return b""
+        try:
+            return self._repo.read(f"{revision}:{path}") or b""
+        except GitError:
+            return b""
 
 
 def _difference(before: bytes, after: bytes) -> dict[bytes, int]:

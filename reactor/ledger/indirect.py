@@ -102,7 +102,7 @@ class IndirectNames:
         return [replace(claim, in_order=False, detail=SECOND_HAND) for claim in picks.values()]
 
     def _branch_of(self, source: Commit) -> Sequence[Commit]:
-        if len(source.parents) < 2 or "Merge pull request" not in source.subject or "reactor/" not in source.subject:
+        if len(source.parents) < 2 or "Merge pull request" not in source.subject:
             return ()
         return self._repo.log("--reverse", source.parents[1], f"^{source.parents[0]}")
 

@@ -16,8 +16,8 @@ Finding = tuple[Commit, Claim]
 _PREFIX = re.compile(r"\[[^\]]{1,40}\] ?|[\w./-]{1,30}: ")
 _MOST_PREFIXES = 4
 _CHANGE_ID = re.compile(r"^Change-Id: (I[0-9a-f]{40})$", re.MULTILINE)
-# A shorter subject, such as "Fix a typo", is written again and again.
-_WORDS_OF_A_TELLING_SUBJECT = 4
+# A shorter subject, such as "Fix typo", is written again and again.
+_WORDS_OF_A_TELLING_SUBJECT = 3
 _SHARE_OF_LINES = 0.8
 
 
@@ -118,17 +118,17 @@ def _same_authorship(commit: Commit, original: Commit) -> bool:
 
 def _is_adapted_from(commit: Commit, original: Commit, contents: Contents, *, is_alone: bool) -> bool:
     ours, theirs = contents.paths(commit), contents.taken_paths(original)
-    if set(ours).isdisjoint(theirs):
-        return False
     keeps_number = original.pr is not None and original.subject in commit.subject
-    if keeps_number or _same_authorship(commit, original):
-        return True
+    if not contents.share_a_file(commit, original):
+        return keeps_number
     lines = contents.upstream_lines(original)
     shared = common(lines, contents.fork_lines(commit, theirs))
+    is_kept_whole = keeps_number or _same_authorship(commit, original)
     is_telling = is_alone and len(without_numbers(original.subject).split()) >= _WORDS_OF_A_TELLING_SUBJECT
-    if not is_telling and 2 * shared < max(1, size(lines)):
+    if not (is_kept_whole or is_telling or 2 * shared >= max(1, size(lines))):
         return False
-    # If all of it still applies, the commit changed some other place, such as a function that looks alike.
     if contents.presence(commit.tree, original) != Presence.ABSENT:
         return True
-    return 0 < shared < size(lines) and not set(ours).issuperset(theirs)
+    # Picking it would still change something. With all its lines, the commit changed a place that looks alike.
+    is_part = shared > 0 and not set(ours).issuperset(theirs)
+    return shared < size(lines) and (is_kept_whole or is_part)

@@ -121,6 +121,5 @@ def _overrides(claim: Claim, before: Standing) -> bool:
         return claim.state == "reverted" or (is_weak and claim.is_pick and claim.sure)
     if claim.state == "left-out":
         return before.state in ("pending", "left-out")
-    if claim.state == "pending" and claim.in_order and claim.kind != Kind.TRAILER:
-        return before.state == "left-out"
-    return True
+    is_only_passed_by = claim.state == "pending" and claim.in_order
+    return not is_only_passed_by

@@ -31,6 +31,7 @@ class Shortcut:
         self._repo = repo
         self._picker = picker
         self._tip = tip
+        self._upstream_tip = upstream_tip
         self._names = {commit.sha: _names(repo, commit) for commit in about}
         searches = [f"--grep={name}" for names in self._names.values() for name in names]
         # All that names them, and the commits themselves where they are ancestors.
@@ -48,8 +49,10 @@ class Shortcut:
         if naming == [commit]:
             return by_ancestry(commit) if presence == Presence.PRESENT else None
         if not naming:
-            # A pick that named nothing would have left this one nothing to do, or a conflict.
-            return Standing() if presence == Presence.ABSENT and not self._may_be_decided(commit) else None
+            # After a pick that named nothing, this one would conflict or change nothing.
+            if presence != Presence.ABSENT or self._may_be_decided(commit) or self._is_undone_upstream(commit):
+                return None
+            return Standing()
         if len(naming) == 1 and presence == Presence.PRESENT:
             return _plain_pick(naming[0], commit)
         return None
@@ -68,6 +71,13 @@ class Shortcut:
         )
         pattern = re.compile("|".join(names))
         return [other for other in found if pattern.search(other.message)]
+
+    def _is_undone_upstream(self, commit: Commit) -> bool:
+        """Then a sync may hold both it and its undoing, and the tree shows neither."""
+        if commit.sha == self._upstream_tip:
+            return False
+        tree = self._repo.tree_of(self._upstream_tip)
+        return presence_in(tree, try_pick(self._picker, tree, commit)) == Presence.ABSENT
 
     def _may_be_decided(self, commit: Commit) -> bool:
         return any(

@@ -6,7 +6,6 @@ A message outlives its change: a reviewer drops one pick of a bundle and squashe
 import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from posixpath import basename
 
 from msgspec.structs import replace
 
@@ -94,7 +93,7 @@ def _describes_a_branch(commit: Commit, picks: Sequence[Claim]) -> bool:
 def _lone_pick(commit: Commit, claim: Claim, original: Commit, contents: Contents) -> Iterator[Claim]:
     """An adapted pick may keep few of upstream's lines, and a file may have moved."""
     ours, theirs = contents.paths(commit), contents.taken_paths(original)
-    shares_a_file = not set(map(basename, ours)).isdisjoint(map(basename, theirs))
+    shares_a_file = contents.share_a_file(commit, original)
     if claim.sure and (shares_a_file or contents.presence(commit.tree, original) == Presence.PRESENT):
         yield claim
     elif claim.sure:

@@ -183,6 +183,17 @@ def test_a_squashed_sync(pair, before, synced, states):
     assert pair.states() == states
 
 
+def test_a_sync_holds_a_commit_that_upstream_undid_within_it(pair):
+    pair.land({"b.txt": edited(1)}, "First")
+    undone = pair.land({"a.txt": edited(5)}, "Second")
+    pair.land({"a.txt": lines(), "c.txt": "c\n"}, "Third")
+    pair.land({"d.txt": "d\n"}, "Fourth")
+    pair.fork.commit({"b.txt": edited(1), "c.txt": "c\n", "d.txt": "d\n"}, "Weekly update")
+
+    ledger = pair.ledger(about=[undone])
+    assert ledger.entry(ledger.source.repo.commit(undone)).state == "landed"
+
+
 def test_a_fork_that_merges_reverts_and_reapplies(pair):
     first, _ = pair.edits(5, 15)
     pair.merge_upstream({"a.txt": edited(5, 15)})
