@@ -44,31 +44,34 @@ class _ChangedFile:
             return Counter(), Counter()
         return _terms(old), _terms(new)
 
-    @cached_property
-    def removed_terms(self) -> set[str]:
-        before, after = self.terms
-        return set(before - after)
-
 
 class ChangedTests:
     def __init__(self, repo: Repo, changes: Sequence[FileChange]) -> None:
         self._files = [_ChangedFile(repo, change) for change in changes if not paths.is_prose(change.path)]
 
     def removes(self, case: Case) -> bool:
-        """The pick deletes the test's file or its definition, or edits the file that holds its table of cases."""
-        has_id = _CASE_ID.search(own_name(case))
+        """The pick deletes the test's file, its definition, or the class or suite around it."""
+        titles, groups = _titles(case), _group_titles(case)
         for file in self._possible_files(case):
             if file.is_deleted and _is_from(case, file.path):
                 return True
-            if any(title in file.removed_terms for title in _titles(case)):
+            before, after = file.terms
+            # Two tests of one file may share a title.
+            if any(after[title] < before[title] for title in titles):
                 return True
-        if has_id and self.edits_file_of(case):
-            return True
-        case_id = re.findall(r"[\w-]+", own_name(case)[has_id.start() :]) if has_id else []
-        return any(
-            file.is_deleted and not paths.is_program(file.path) and paths.stem_of(file.path) in case_id
-            for file in self._files
-        )
+            if paths.is_test(file.path) and any(before[title] and not after[title] for title in groups):
+                return True
+        return False
+
+    def edits_table_of(self, case: Case) -> bool:
+        """The test is a case of a table, and the pick edits that table's file or deletes the case's data."""
+        case_id = _CASE_ID.split(own_name(case), maxsplit=1)[2:]
+        if not case_id:
+            return False
+        deleted = {
+            paths.stem_of(file.path) for file in self._files if file.is_deleted and not paths.is_program(file.path)
+        }
+        return self.edits_file_of(case) or not deleted.isdisjoint(re.findall(r"[\w-]+", case_id[0]))
 
     def edits_file_of(self, case: Case) -> bool:
         function = _function(case)
@@ -110,16 +113,23 @@ def _function(case: Case) -> str:
 
 
 def _titles(case: Case) -> set[str]:
-    """What its definition, or that of the class or suite around it, may call the test."""
-    own, function = own_name(case), _function(case)
-    titles = {own, function, function.rpartition(".")[2]}
+    """What its definition may call the test."""
+    function = _function(case)
+    return _spellings({own_name(case), function, function.rpartition(".")[2]})
+
+
+def _group_titles(case: Case) -> set[str]:
     group = case.name.partition("::")[0]
-    titles |= {group, group.rpartition(".")[2], case.scope.rpartition("::")[2]} - {"test", "pytest"}
-    # Jest and Mocha join the titles of suites and tests with spaces.
-    for words in (own.split()[:50], group.split()[:50]):
+    return _spellings({group, group.rpartition(".")[2], case.scope.rpartition("::")[2]} - {"test", "pytest"})
+
+
+def _spellings(titles: set[str]) -> set[str]:
+    """Bare and quoted. Jest and Mocha join the titles of suites and tests with spaces, so also each start and end."""
+    parts = set()
+    for words in (title.split()[:50] for title in titles):
         for cut in range(1, len(words)):
-            titles |= {f'"{" ".join(words[:cut])}"', f'"{" ".join(words[cut:])}"'}
-    return (titles | {f'"{title}"' for title in titles}) - {"", '""'}
+            parts |= {" ".join(words[:cut]), " ".join(words[cut:])}
+    return titles | {f'"{title}"' for title in titles | parts}
 
 
 def _terms(text: str) -> Counter[str]:

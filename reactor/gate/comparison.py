@@ -1,11 +1,11 @@
 """Compares a check's reports on the pick with those on the base, test by test."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from enum import Enum, auto
 from itertools import islice
 
-from reactor.gate.cases import History, side_by_side
+from reactor.gate.cases import History, eventful, side_by_side
 from reactor.gate.changed_tests import ChangedTests, own_name
 from reactor.gate.junit import Case, Status
 from reactor.gate.reasons import excerpt, same_reason
@@ -42,7 +42,7 @@ _SUSPECT = (Outcome.NEW_FAILURE, Outcome.CHANGED_FAILURE, Outcome.VANISHED)
 
 
 def _count(cases: Sequence[Case], status: Status) -> int:
-    return sum(case.status == status for case in cases)
+    return [case.status for case in cases].count(status)
 
 
 class Comparison:
@@ -57,7 +57,6 @@ class Comparison:
         cannot_run: Sequence[str],
         flaked_before: Container[str],
     ) -> None:
-        self.passed = 0
         self.added: list[str] = []
         self.added_that_ran = 0
         # The pick passes a test that failed in every run of the base.
@@ -72,6 +71,7 @@ class Comparison:
         self.has_real_failure = False
         self._base = [run.cases for run in base if run.cases]
         self._pick = [run.cases for run in pick if run.cases]
+        self.passed = max(cases.passed for cases in self._pick)
         self._whole_base_runs = sum(not run.cut_short for run in base)
         self._changed = changed
         self._flaked_before = flaked_before
@@ -89,7 +89,7 @@ class Comparison:
         suspect_tables: set[str] = set()
         unloaded: list[str] = []
         on_one_side: list[History] = []
-        for test in side_by_side(self._base, self._pick):
+        for test in eventful(self._base, self._pick):
             outcome = self._outcome(test)
             if outcome is None:
                 continue
@@ -106,6 +106,8 @@ class Comparison:
         if all(len(self._tests[outcome]) < LISTED_TESTS for outcome in _SUSPECT):
             for table in suspect_tables:
                 self._follow_renumbering(table)
+                if self._tests[Outcome.VANISHED]:
+                    self._accept_edited_table(table)
             self._follow_moves(on_one_side)
             for label in unloaded:
                 self._tests[Outcome.VANISHED].pop(label, None)
@@ -143,7 +145,6 @@ class Comparison:
 
     def _tally(self, test: History, outcome: Outcome) -> None:
         if outcome in (Outcome.PASSED, Outcome.FLAKY):
-            self.passed += 1
             self.mends |= 0 < len(test.base) == _count(test.base, Status.FAILED)
         elif outcome in (Outcome.KNOWN_FAILURE, Outcome.CHANGED_FAILURE):
             self.leans_on_base = True
@@ -171,9 +172,11 @@ class Comparison:
             label += "'"
         listed[label] = text
 
+    def _table(self, name: str) -> Iterator[History]:
+        return (test for test in side_by_side(self._base, self._pick, name) if table_of(test.case.name) == name)
+
     def _follow_renumbering(self, name: str) -> None:
-        tests = (test for test in side_by_side(self._base, self._pick, name) if table_of(test.case.name) == name)
-        table = list(islice(tests, _LARGEST_TABLE))
+        table = list(islice(self._table(name), _LARGEST_TABLE))
         if len(table) == _LARGEST_TABLE:
             return
         if growth_of(table) < 0 and not self._changed.edits_file_of(table[0].case):
@@ -182,10 +185,15 @@ class Comparison:
             self._tests[Outcome.VANISHED].pop(old.label, None)
             if new.case.status == Status.FAILED and self._fails_steadily(old):
                 self._excuse(new)
-        if growth_of(table) < 0:
-            for test in table:
-                if not test.pick and self._tests[Outcome.VANISHED].pop(test.label, None) is not None:
-                    self._tests[Outcome.REMOVED][test.label] = ""
+
+    def _accept_edited_table(self, name: str) -> None:
+        """Cases may go from a table whose file the pick edits, as long as the table itself still runs."""
+        if not any(case.status != Status.SKIPPED for test in self._table(name) for case in test.pick):
+            return
+        vanished = self._tests[Outcome.VANISHED]
+        for test in self._table(name):
+            if not test.pick and test.label in vanished and self._changed.edits_table_of(test.case):
+                self._tests[Outcome.REMOVED][test.label] = vanished.pop(test.label)
 
     def _follow_moves(self, failures: Sequence[History]) -> None:
         """A known failure stays known when the pick renames its file or moves it to another."""

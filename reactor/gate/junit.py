@@ -18,8 +18,8 @@ _DEEPEST = 200
 _SUITES = ("testsuites", "testsuite")
 _FAILURES = ("failure", "error")
 # XML forbids these, but runners copy colour codes and binary output into their reports.
-_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#(?:x0*1?[0-9a-fA-F]|0*(?:[12]?\d|3[01]));")
-_WHITE_SPACE_REFERENCE = re.compile(r"&#(?:x0*[9aAdD]|0*(?:9|10|13));")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_CONTROL_REFERENCE = re.compile(r"&#(?!x0*[9aAdD];|0*(?:9|10|13);)(?:x0*1?[0-9a-fA-F]|0*(?:[12]?\d|3[01]));")
 _UNFINISHED = re.compile(r"(?:&#?\w{0,8}|\]|-)\Z")
 # ctest writes these as skipped, but counts them as failed.
 _COULD_NOT_START = re.compile("Unable to find executable|Required Files Missing|Fixture dependency failed")
@@ -216,7 +216,9 @@ class ReportReader:
 def _status(case: _OpenCase) -> Status:
     if case.skipped is not None and case.skipped.get("type") == "todo":  # Node's expected failure.
         return Status.SKIPPED
-    words = [case.attributes.get(name, "").lower() for name in ("status", "result")]
+    words = [case.attributes[name].lower() for name in ("status", "result") if name in case.attributes]
+    if not (words or case.failures or case.skipped is not None):
+        return Status.PASSED
     if case.failures or any(word in _FAILED_WORDS for word in words):
         return Status.FAILED
     if case.skipped is not None:
@@ -239,4 +241,4 @@ def _chunks(file: Path) -> Iterator[str]:
                 chunk += more
             # The parser would hold a huge attribute whole, so the middle of a long value is left out.
             if len(chunk) < _CHUNK or any(mark in chunk for mark in ("<", '"', "]]>", "-->")):
-                yield _CONTROL.sub(lambda found: found[0] if _WHITE_SPACE_REFERENCE.match(found[0]) else "", chunk)
+                yield _CONTROL_REFERENCE.sub("", _CONTROL.sub("", chunk))

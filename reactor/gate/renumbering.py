@@ -13,7 +13,12 @@ _NUMBER = re.compile(r"\d{1,9}")
 
 def table_of(name: str) -> str:
     """The start of the name, which all cases of its table share."""
-    return name.partition("[")[0] if "[" in name else _NUMBER.split(name, maxsplit=1)[0]
+    if "[" in name:
+        return name.partition("[")[0]
+    group, separator, own = name.rpartition("::")
+    if "/" in own:  # GoogleTest's and Go's `Add/case`.
+        return f"{group}{separator}{own.partition('/')[0]}"
+    return _NUMBER.split(name, maxsplit=1)[0]
 
 
 def growth_of(table: Sequence[History]) -> int:

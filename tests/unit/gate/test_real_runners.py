@@ -115,6 +115,8 @@ def test_pytest_tests_that_vanish_or_never_run(make_project):
 
     assert "no longer ran" in probe({"ops.py": "import pytest\npytest.skip(allow_module_level=True)"}).reason
     assert "no longer ran" in probe({"ops.py": "SIZES = [1]"}).reason
+    skips_itself = f"import pytest\npytest.importorskip('absent')\n{OPS_TESTS}"
+    assert "no longer ran" in probe({"tests/ops/test_ops.py": skips_itself}).reason
     assert "no check runs" in probe({"tests/ops/test_ops.py": OPS_TESTS + "    assert 0\n"}).reason
     assert probe({"tests/ops/test_ops.py": OPS_TESTS.replace("ops.SIZES", "[2]")}).verdict == "passed"
 
