@@ -24,6 +24,7 @@ _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT.pattern})")
 _LIST_ITEM = re.compile(r"""[ \t]++("[\w./:-]+"|'[\w./:-]+'|[A-Za-z_][\w./:-]*+),?\s*""")
 _STATEMENTS = ("pass", "return", "break", "continue", "raise", "end", "fi", "done", "else", "else:", "try:")
 _DEFINITION = re.compile(r"(?:async def|def|class|struct|func|fn|function) +(\w+)")
+_ASSIGNMENT = re.compile(r"(\w++) *+=[^=]")
 _DIRECTIVE = re.compile(r"\s*+#\s*+(?:define|include|pragma|error)\b")
 _PAIRS = ("()", "[]", "{}")
 _SEPARATORS = frozenset([*",;()[]{}=", "&&", "||"])
@@ -81,11 +82,12 @@ def gist(line: str) -> str:
 
 def value_numbers(text: Sequence[str]) -> list[int | None]:
     """For each word, which value it is a part of, as in `v1.2`, `a + b`, `10 MB` or `(3, 1)`. None between values."""
+    between_numbers = _between_numbers(text)
+    padded = ["", "", *text, "", ""]
     numbers: list[int | None] = []
     current = 0
-    padded = ["", "", *text, "", ""]
     for at in range(len(text)):
-        if _separates_values(*padded[at : at + 5]):
+        if at not in between_numbers and _separates_values(*padded[at : at + 5]):
             numbers.append(None)
             current += 1
         else:
@@ -93,20 +95,28 @@ def value_numbers(text: Sequence[str]) -> list[int | None]:
     return numbers
 
 
-def _separates_values(second_last: str, last: str, word: str, following: str, second_next: str) -> bool:
-    def is_number(text: str) -> bool:
-        return text[:1].isdigit()
+def _between_numbers(text: Sequence[str]) -> set[int]:
+    """The positions of the signs and spaces that stand between two numbers of a line, with no name among them."""
+    between: set[int] = set()
+    last_number = None
+    for at, word in enumerate(text):
+        if word[0].isdigit():
+            between.update(range(at if last_number is None else last_number + 1, at))
+            last_number = at
+        elif "\n" in word or gist(word):
+            last_number = None
+    return between
 
+
+def _separates_values(second_last: str, last: str, word: str, following: str, second_next: str) -> bool:
     def is_binary_operator(text: str, other_side: str) -> bool:
         return text not in _SEPARATORS and _OPERATOR.fullmatch(text) is not None and other_side.isspace()
 
-    if word == ",":
-        return not (is_number(last) and is_number(second_next if following.isspace() else following))
     if not word.isspace() or "\n" in word:
         return word in _SEPARATORS or "\n" in word
-    is_between_numbers = last == "," and is_number(second_last) and is_number(following)
+    is_before_a_unit = last[:1].isdigit()
     is_in_formula = is_binary_operator(last, second_last) or is_binary_operator(following, second_next)
-    return not (is_number(last) or is_between_numbers or is_in_formula)
+    return not (is_before_a_unit or is_in_formula)
 
 
 def is_import(line: str) -> bool:
@@ -126,6 +136,18 @@ def defined_name(line: str) -> str | None:
     """What a line at the left margin defines, in Python, TableGen and their like."""
     found = _DEFINITION.match(line)
     return found[1] if found else None
+
+
+def bound_names(lines: Sequence[str]) -> set[str]:
+    """The names that the least indented of these lines define, assign or import from a module."""
+    outermost = min((indentation(line) for line in lines if line.strip()), key=len, default="")
+    bound = set()
+    for line in (line.strip() for line in lines if indentation(line) == outermost):
+        if found := _DEFINITION.match(line) or _ASSIGNMENT.match(line):
+            bound.add(found[1])
+        elif line.startswith("from ") and is_import(line):
+            bound.update(item.split()[-1] for item in line.partition(" import")[2].split(",") if item.strip())
+    return bound
 
 
 def indentation(line: str) -> str:

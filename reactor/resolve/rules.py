@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
 from reactor.resolve.languages import (
     Layout,
+    bound_names,
     bracket_balance,
     defined_name,
     gist,
@@ -87,8 +89,12 @@ def only_touching(kind: FileKind, region: Region) -> Proposal | None:
     gaps = {position for edit in ours if not edit.new for position in (edit.start, edit.end)}
     if any(edit.is_insertion and edit.start in gaps for edit in theirs):
         return None
-    lines = region.applying(_without_shared_additions([*ours, *theirs]))
-    if _doubles_a_line(region, lines):
+    if kind.layout_at(region) == Layout.FREE:
+        indents = _indents(region.base, region.ours)
+        theirs = [Edit(edit.start, edit.end, tuple(_indented(line, indents) for line in edit.new)) for edit in theirs]
+    edits = _without_shared_additions([*ours, *theirs])
+    lines = region.applying(edits)
+    if _doubles_a_line(region, lines) or any(_adds_another_form(*pair) for pair in pairwise(edits)):
         return None
     return Proposal(lines, "Applied both sides' edits", "they touch, but change different lines")
 
@@ -109,6 +115,17 @@ def _shared_lines(first: Edit, second: Edit) -> int:
         if first.new[-count:] == second.new[:count] and any(map(gist, second.new[:count])):
             return count
     return 0
+
+
+def _adds_another_form(first: Edit, second: Edit) -> bool:
+    """One edit inserts lines that the edit beside it adds too, with more words in them."""
+    if first.end != second.start:
+        return False
+    if first.is_insertion and len(second.new) > second.end - second.start:
+        return _is_within(first.new, second.new[: len(first.new)])
+    if second.is_insertion and len(first.new) > first.end - first.start:
+        return _is_within(second.new, first.new[-len(second.new) :])
+    return False
 
 
 def _doubles_a_line(region: Region, result: Items) -> bool:
@@ -139,13 +156,17 @@ def _restyled(layout: Layout, base: Items, *, changed: Items, restyled: Items) -
     indents = _indents(base, restyled) if layout == Layout.FREE else {}
     result = []
     for line in changed:
-        if line not in base and line.strip():
-            result.append(indents.get(indentation(line), indentation(line)) + line.lstrip())
+        if line not in base:
+            result.append(_indented(line, indents))
         elif line not in restyled:
             result.append(styled.get(without_layout(layout, [line]), line))
         else:
             result.append(line)
     return tuple(result)
+
+
+def _indented(line: str, indents: dict[str, str]) -> str:
+    return indents.get(indentation(line), indentation(line)) + line.lstrip()
 
 
 def _indents(base: Items, restyled: Items) -> dict[str, str]:
@@ -159,6 +180,8 @@ def _indents(base: Items, restyled: Items) -> dict[str, str]:
 def both_add(kind: FileKind, region: Region) -> Proposal | None:
     ours, theirs = region.ours, region.theirs
     if region.base:
+        return None
+    if _binds_a_name_twice(ours, theirs):
         return None
     if all(is_import(line) or not line.strip() for line in (*ours, *theirs)):
         return Proposal(_merged_list(region), "Kept both sides' imports", "both add to one list")
@@ -176,6 +199,12 @@ def both_add(kind: FileKind, region: Region) -> Proposal | None:
     if kind.is_test and not any(bracket_balance(ours) + bracket_balance(theirs)):
         return Proposal(ours + theirs, "Kept both sides' additions, upstream's last", "both add to one test file")
     return None
+
+
+def _binds_a_name_twice(ours: Items, theirs: Items) -> bool:
+    """The later definition would hide the earlier one."""
+    only_ours = [line for line in ours if not (is_import(line) and line in theirs)]
+    return not bound_names(only_ours).isdisjoint(bound_names(theirs))
 
 
 def _is_within(smaller: Items, larger: Items) -> bool:

@@ -33,6 +33,7 @@ RESOLVED = {
     "the fork's line feeds": ("f.py", "a = 1\r|", "a = 1|", "a = 2\r|", "a = 2|"),
     "one line with CRLF": ("f.cpp", "f(a);|z;|", "f(a);\r|z;|", "f(b);|z;|", "f(b);\r|z;|"),
     "the fork's tabs": ("f.cpp", "  f(a);|", "\tf(a);|", "  f(b);|  g();|", "\tf(b);|\tg();|"),
+    "the fork's tabs on a new line": ("f.cpp", "  a();|", "\ta();|", "  a();|  b();|", "\ta();|\tb();|"),
     "the fork's last line end": ("f.cpp", "f(a);", "f(a);|", "f(b);", "f(b);|"),
     "a form feed": ("f.cpp", "f(a,\fb);|", "g(a,\fb);|", "f(a,\fc);|", "g(a,\fc);|"),
 }
@@ -49,6 +50,7 @@ LEFT = {
     "parts of a date": ("f", "on 2024-01-05|", "on 2025-01-05|", "on 2024-01-06|"),
     "parts of a tuple": ("f.py", "v = (3, 1)|", "v = (4, 1)|", "v = (3, 2)|"),
     "parts of a product": ("f.cpp", "t = n * 60;|", "t = m * 60;|", "t = n * 120;|"),
+    "parts of a range": ("f", "numpy>=1.2,<2.0|", "numpy>=1.5,<2.0|", "numpy>=1.2,<1.4|"),
     "parts of a size": ("f", "limit: 10 MB|", "limit: 20 MB|", "limit: 10 GB|"),
     "parts of a path": ("f", "cd a/b/c|", "cd x/b/c|", "cd a/b/y|"),
     "parts of a bound": ("f.cpp", "if (i < 9)|", "if (i <= 9)|", "if (i < 10)|"),
@@ -56,6 +58,10 @@ LEFT = {
     "one argument at two places": ("f.cpp", "f(a, b, c);|", "f(a, x, b, c);|", "f(a, b, c, x);|"),
     "two lines that become the same": ("f", "a|b|", "X|b|", "a|X|"),
     "an earlier form of a test": ("test/f", "a|", "a|check f(x)|", "a|check f(x, y)|"),
+    "an earlier form of a line": ("f.cpp", "b();|", "check(p, 1);|B();|", "check(p);|b();|"),
+    "one method, two ways": ("test/f", "a|", "a|  def f(x): 1|", "a|  def f(y): 2|"),
+    "one constant, two ways": ("test/f.py", "a = 1|", "a = 1|MOST = 10|", "a = 1|MOST = 20|"),
+    "one name in two imports": ("f.py", "import a|", "import a|from m import b|", "import a|from m import b, c|"),
     "one entry in other quotes": ("f.py", "[|]|", "[|  'a',|]|", '[|  "a",|]|'),
     "Reactor's own settings": (".reactor/config.toml", "a|b|", "A|b|", "a|B|"),
 }
@@ -66,7 +72,7 @@ CAUGHT = {
     sanity.breaks_python: ("f.py", "max(|  1,|)|", "max(|  key=1,|)|", "max(|  1,|  2,|)|"),
     sanity.uses_removed_name: ("f.cpp", "int old;|b();|", "int own;|b();|", "int old;|b(old);|"),
     sanity.revives_a_line: ("f.cpp", "go(1);|b;|", "go(2);|b;|", "go(1);|B;|go(1);|"),
-    sanity.repeats_an_addition: ("f.py", "a = 1|", "a = 1|def f(): return 1|", "a = 1|def f(): return 2|"),
+    sanity.repeats_an_addition: ("f.py", "a=1|b=1|", "def f(): 1|a=2|b=1|", "a=1|b=2|def f(): 2|"),
     sanity.doubles_a_line: ("f.cpp", "a;|b;|c;|d;|", "A;|b;|new();|c;|d;|", "a;|B;|c;|new();|d;|"),
 }
 
