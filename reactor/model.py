@@ -1,9 +1,8 @@
 """The frozen values that every layer shares."""
 
 import re
-from collections.abc import Callable
 from enum import StrEnum
-from typing import Literal, NewType
+from typing import Literal, NewType, Protocol
 
 from msgspec import Struct
 
@@ -11,8 +10,16 @@ CommitId = NewType("CommitId", str)
 TreeId = NewType("TreeId", str)
 Branch = NewType("Branch", str)
 
-Progress = Callable[[str], None]
 State = Literal["landed", "open", "reverted", "deferred", "wont-port", "left-out", "closed", "pending"]
+
+
+class Progress(Protocol):
+    def __call__(self, text: str, /, *, done: int = 0, total: int = 0) -> None:
+        """Tells what is happening. With a `total`, it is one of so many steps."""
+
+
+def no_progress(text: str, /, *, done: int = 0, total: int = 0) -> None:
+    pass
 
 
 class PickOutcome(StrEnum):
@@ -26,12 +33,15 @@ class PickOutcome(StrEnum):
     ERROR = "error"
 
 
-_PR_IN_SUBJECT = re.compile(r"^Merge pull request #(\d{1,9})\b|\(#(\d{1,9})\)$")
+_PR_IN_SUBJECT = re.compile(
+    r"^Merge pull request #(\d{1,9})\b|^Merge pull request '.*' \(#(\d{1,9})\) from |\(#(\d{1,9})\)$"
+)
+_TITLE_IN_MERGE = re.compile(r"Merge pull request (?:#\d+ from .*\n\s*\n(.+)|'(.+)' \(#\d+\) from )")
 
 
 def pr_in_subject(subject: str) -> int | None:
     found = _PR_IN_SUBJECT.search(subject)
-    return int(found[1] or found[2]) if found else None
+    return int(found[1] or found[2] or found[3]) if found else None
 
 
 class Commit(Struct, frozen=True):
@@ -53,6 +63,12 @@ class Commit(Struct, frozen=True):
         return pr_in_subject(self.subject)
 
     @property
+    def pr_title(self) -> str | None:
+        """For a merge commit that a forge wrote, whose subject says little."""
+        found = _TITLE_IN_MERGE.match(self.message)
+        return f"{(found[1] or found[2]).strip()} (#{self.pr})" if found else None
+
+    @property
     def name(self) -> str:
         return f"#{self.pr}" if self.pr else self.sha[:12]
 
@@ -70,7 +86,7 @@ class Change(Struct, frozen=True):
 
     @classmethod
     def of(cls, commit: Commit, *, prerequisite: bool = False) -> "Change":
-        return cls((commit,), commit.pr, prerequisite=prerequisite)
+        return cls((commit,), commit.pr, prerequisite=prerequisite, title=commit.pr_title)
 
     @property
     def sha(self) -> str:

@@ -28,7 +28,9 @@ def sealed_environment(tmp_path_factory, user_environment):
     (home / ".gitconfig").write_text("[user]\nname = Fork Maintainer\nemail = maintainer@example.org\n[gc]\nauto = 0\n")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.upper().endswith("_PROXY") or name.startswith(("GIT", "GH_", "REACTOR_", "XDG_")):
+            if name.upper().endswith("_PROXY") or name.startswith(
+                ("GIT", "GH_", "REACTOR_", "XDG_", "ANTHROPIC_", "OPENAI_")
+            ):
                 patch.delenv(name)
         patch.setenv("HOME", str(home))
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -2,19 +2,21 @@
 
 from contextlib import suppress
 
+from reactor.actions.labels import own_pull_request
 from reactor.actions.payload import Event
 from reactor.actions.reply import MARK, start_reply
 from reactor.actions.slash import Command, commands_in
 from reactor.actions.work import DecisionRequest, Work
-from reactor.backport.marker import marker_in
-from reactor.backport.plan import fetched_targets, plan
-from reactor.backport.request import Options, Request, pr_numbers
+from reactor.engine.engine import Engine, fetched_targets
+from reactor.engine.reopening import plan_again
 from reactor.errors import UsageError
 from reactor.forge.protocol import Forge, ForgeError, PullRequest
+from reactor.plan.marker import marker_in
+from reactor.plan.plan import Plan
+from reactor.plan.request import Options, Request, pr_numbers
 from reactor.remotes.fork import BRANCH_PREFIX
 from reactor.render.text import code, shorten
 from reactor.status.query import Query, status_json, status_of
-from reactor.workspace import Workspace
 
 
 def commands_of(event: Event) -> list[Command]:
@@ -26,31 +28,32 @@ def commands_of(event: Event) -> list[Command]:
 
 
 def plan_comment(
-    workspace: Workspace, github: Forge, event: Event, work: Work, targets: tuple[str, ...], *, is_rehearsal: bool
-) -> None:
-    """`targets` are for commands that name none. A rehearsal writes nothing to GitHub."""
+    engine: Engine, forge: Forge, event: Event, work: Work, targets: tuple[str, ...], *, is_rehearsal: bool
+) -> list[Plan]:
+    """`targets` are for commands that name none. A rehearsal writes nothing to the forge."""
     issue, comment = event.need("issue.number", int), event.need("comment.id", int)
-    refusal = _refusal(github, event.get("comment.user.login"))
+    refusal = _refusal(forge, event.get("comment.user.login"))
     if not is_rehearsal:
         with suppress(ForgeError):  # A reaction is a courtesy.
-            github.react(comment, "-1" if refusal else "eyes")
-        work.reply = start_reply(github, issue, comment, refusal or "Working on it.")
+            forge.react(comment, "-1" if refusal else "eyes")
+        work.reply = start_reply(forge, issue, comment, refusal or "Working on it.")
     if refusal:
         work.remarks.append(refusal)
-        return
-    planner = _Planner(workspace, github, issue if event.get("issue.pull_request") is not None else None, work, targets)
+        return []
+    planner = _Planner(engine, forge, issue if event.get("issue.pull_request") is not None else None, work, targets)
     for command in commands_of(event):
         try:
             planner.add(command)
         except UsageError as error:
             work.remarks.append(f"Refused: {code(error.message)}")
+    return planner.plans
 
 
-def _refusal(github: Forge, login: object) -> str | None:
+def _refusal(forge: Forge, login: object) -> str | None:
     if not isinstance(login, str):
         return "Refused: the comment has no author whose permission could be checked."
     try:
-        permission = github.permission(login)
+        permission = forge.permission(login)
     except ForgeError as error:
         return f"Refused, because the permission of {code(login)} could not be checked: {code(error.message)}"
     if permission not in ("admin", "write"):
@@ -58,17 +61,13 @@ def _refusal(github: Forge, login: object) -> str | None:
     return None
 
 
-def own_pull_request(pull: PullRequest, targets: tuple[str, ...], options: Options) -> Request:
-    return Request((str(pull.number),), targets=targets, options=options, source=pull.base)
-
-
 class _Planner:
-    def __init__(
-        self, workspace: Workspace, github: Forge, pull: int | None, work: Work, targets: tuple[str, ...]
-    ) -> None:
+    def __init__(self, engine: Engine, forge: Forge, pull: int | None, work: Work, targets: tuple[str, ...]) -> None:
         self._targets = targets
-        self._workspace = workspace
-        self._github = github
+        self.plans: list[Plan] = []
+        self._engine = engine
+        self._workspace = engine.workspace
+        self._forge = forge
         self._number = pull
         self._work = work
 
@@ -78,7 +77,7 @@ class _Planner:
             with_deps="--with-deps" in flags, bundle="--bundle" in flags, resolve="--no-resolve" not in flags
         )
         if command.verb == "backport" and command.prs:
-            self._plan(Request(command.prs, targets=command.targets or self._targets, options=options))
+            self._plan(Request(prs=command.prs, targets=command.targets or self._targets, options=options))
         elif command.verb == "backport":
             self._backport_this(command.targets, options)
         elif command.verb == "retry":
@@ -86,7 +85,7 @@ class _Planner:
         elif command.verb in ("defer", "wont-port"):
             choice = "none" if "--undo" in flags else command.verb
             self._work.decisions.append(
-                DecisionRequest(Request(command.prs, targets=self._targets), choice, command.reason)
+                DecisionRequest(Request(prs=command.prs, targets=self._targets), choice, command.reason)
             )
         elif command.verb == "status":
             self._status(command.prs)
@@ -95,11 +94,10 @@ class _Planner:
             self._work.remarks.append(self._workspace.templates.render("help.md.j2", mistake=mistake))
 
     def _plan(self, request: Request) -> None:
-        planned = {job.branch for job in self._work.jobs}
-        self._work.jobs += (job for job in plan(self._workspace, request) if job.branch not in planned)
+        self.plans += self._engine.plan(request)
 
     def _this_pull(self, purpose: str) -> PullRequest:
-        pull = self._github.pull(self._number) if self._number else None
+        pull = self._forge.pull(self._number) if self._number else None
         if pull is None:
             raise UsageError("not-a-pr", f"{purpose} works on a pull request, and this is an issue. See /reactor help.")
         return pull
@@ -117,7 +115,7 @@ class _Planner:
             self._workspace.fork.tip(target)
         labels = [f"backport {target}" for target in targets]
         if self._work.reply:
-            self._github.add_labels(pull.number, labels)
+            self._forge.add_labels(pull.number, labels)
         self._work.remarks.append(
             f"Once this merges, it will be backported. Remembered as {', '.join(map(code, labels))}."
         )
@@ -130,7 +128,7 @@ class _Planner:
             raise UsageError(
                 "not-a-backport", "/reactor retry works on a backport PR of Reactor's that has not merged."
             )
-        self._plan(request)
+        self.plans.append(plan_again(self._engine, request))
 
     def _status(self, prs: tuple[str, ...]) -> None:
         workspace = self._workspace

@@ -1,34 +1,24 @@
-"""From an event to its work, and from the work's results to one report."""
+"""Carries an event's work out, and reports on it."""
 
-import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from reactor import limits
-from reactor.actions.comments import plan_comment
-from reactor.actions.merges import plan_push
 from reactor.actions.payload import Event
-from reactor.actions.queue import Queue
+from reactor.actions.planning import EventPlanner, forge_of
 from reactor.actions.reply import edit_reply
-from reactor.actions.upkeep import tidy_up
-from reactor.actions.work import Work
-from reactor.backport.decide import decide
-from reactor.backport.job import Job
-from reactor.backport.plan import fetched_targets, plan
-from reactor.backport.request import Options, Request
-from reactor.backport.result import Result
-from reactor.backport.road import run_job
-from reactor.errors import Exit, ReactorError, UsageError, worst_exit
-from reactor.forge.protocol import Forge
-from reactor.ledger.overview import full_ledger
+from reactor.actions.work import Job, Work
+from reactor.engine.deciding import decide
+from reactor.engine.engine import Engine
+from reactor.engine.result import Result
+from reactor.engine.run import Run
+from reactor.errors import Exit, ReactorError, worst_exit
+from reactor.git.transport import BranchMovedError
+from reactor.plan.queue import counts_as_draft
+from reactor.plan.request import Options, Request
 from reactor.render.text import code
-from reactor.workspace import Workspace
-
-_TRIGGERS = ("schedule", "repository_dispatch", "workflow_dispatch", "issue_comment", "push")
-# Every so many runs, a planned queue starts further down, past picks that never become a PR.
-_TURN_EVERY = 4
 
 
 class Handled(Struct):
@@ -42,93 +32,62 @@ class Handled(Struct):
     def exit(self) -> Exit:
         """A conflict, a red gate, and a refusal that was answered, are the bot doing its job."""
         errors = [*self.errors, *(result.error for result in self.results if result.error)]
-        refusals = (
-            e for e in errors if self.work.reply and (e.exit == Exit.BAD_CALL or e.code in ("branch-has-work", "lfs"))
-        )
-        return worst_exit(error.exit for error in set(errors).difference(refusals))
+        if self.work.reply:
+            errors = [e for e in errors if e.exit != Exit.BAD_CALL and e.code not in ("branch-has-work", "lfs")]
+        return worst_exit(error.exit for error in errors)
 
 
-def github_of(workspace: Workspace) -> Forge:
-    if workspace.fork.forge is None:
-        raise UsageError("token", "Events need the fork on GitHub and a token. Set GITHUB_TOKEN, and check --remote.")
-    return workspace.fork.forge
-
-
-def with_options(job: Job, given: Options) -> Job:
-    """Adds what the command line says to what the event says."""
-    names = ("dry_run", "no_submit", "skip_tests", "skip_lint")
-    chosen = {name: getattr(given, name) for name in names}
-    return replace(job, options=replace(job.options, **chosen, resolve=job.options.resolve and given.resolve))
-
-
-def handle(workspace: Workspace, event: Event, asked: Request, *, use_command: bool) -> Handled:
-    """All in one process."""
-
-    def run(job: Job, may_open_draft: bool = True) -> Result:
-        return run_job(
-            workspace, with_options(job, asked.options), may_open_draft=may_open_draft, use_command=use_command
-        )
-
-    handled = plan_event(workspace, event, asked, run)
-    handled.results += map(run, handled.work.jobs)
-    finish(workspace, handled, asked.options)
+def handle(engine: Engine, event: Event, asked: Request) -> Handled:
+    """All in one process, which can fill the place of a pick that became no PR."""
+    planner = EventPlanner(engine, event, asked)
+    handled = Handled(planner.plan(), errors=planner.errors)
+    jobs = handled.work.jobs
+    tried: set[str] = set()
+    while jobs:
+        results = [carry_out(handled, job, engine.advance) for job in jobs]
+        queued = [pair for pair in zip(jobs, results, strict=True) if pair[0].queued_as_draft is not None]
+        tried.update(commit.sha for job, _ in queued for commit in job.run.plan.commits)
+        has_surprises = any(_took_place(job, result) != job.queued_as_draft for job, result in queued)
+        jobs = planner.more(tried) if has_surprises else []
+        for target in sorted({result.plan.target for result in results if result and result.has_merged}):
+            jobs += planner.after_a_merge(target)
+    finish(engine, handled, asked.options)
     return handled
 
 
-def plan_event(
-    workspace: Workspace, event: Event, asked: Request, run_now: Callable[[Job, bool], Result] | None
-) -> Handled:
-    """With `run_now`, a queue's jobs are run as they are planned, so that it can count what really opens."""
-    github, handled = github_of(workspace), Handled()
-    work = handled.work
-    if event.name not in _TRIGGERS:
-        raise UsageError("event", f"Reactor does not handle {event.name} events. It handles {', '.join(_TRIGGERS)}.")
-    holder = "inputs" if event.name == "workflow_dispatch" else "client_payload"
-    prs = event.words(f"{holder}.pr", f"{holder}.prs")
-    targets = event.words(f"{holder}.target", f"{holder}.targets") or asked.targets
-    try:
-        if event.name == "issue_comment":
-            plan_comment(workspace, github, event, work, targets, is_rehearsal=asked.options.is_rehearsal)
-        elif event.name == "push":
-            handled.errors += plan_push(workspace, github, event, work)
-        elif prs:
-            work.jobs += plan(workspace, Request(prs, targets=targets))
-        else:
-            _work_queues(workspace, targets, handled, run_now)
-    except ReactorError as error:
-        if not (work.reply or handled.results):
-            raise
-        handled.errors.append(error)
-    return handled
+def carry_out(handled: Handled, job: Job, advance: Callable[..., Result]) -> Result | None:
+    """Publishes a job if the schedule still has room for it, and counts what came of it."""
+    work, target = handled.work, job.run.plan.target
+    if job.queued_as_draft is None:
+        handled.results.append(advance(job.run))
+        return handled.results[-1]
+    if not work.room[target].has(draft=job.queued_as_draft):
+        return None
+    result = advance(job.run, may_open_draft=work.room[target].has(draft=True))
+    handled.results.append(result)
+    if (is_draft := _took_place(job, result)) is not None:
+        work.room[target] = work.room[target].less(draft=is_draft)
+    return result
 
 
-def _work_queues(
-    workspace: Workspace, targets: tuple[str, ...], handled: Handled, run_now: Callable[[Job, bool], Result] | None
-) -> None:
-    work = handled.work
-    turn, in_between = divmod(int(os.environ.get("GITHUB_RUN_NUMBER") or 0), _TURN_EVERY)
-    for ledger in full_ledger(workspace.fork, workspace.source(), fetched_targets(workspace, targets)):
-        queue = Queue(workspace, ledger, work, 0 if run_now or in_between else turn)
-        for job, draft in queue.jobs():
-            if run_now:
-                handled.results.append(result := run_now(job, queue.may_open_draft(job)))
-                if pull := result.delivery.pull:
-                    queue.count(job, draft=pull.draft)
-                elif result.delivery.commit and result.job.options.is_rehearsal:
-                    queue.count(job, draft=draft)
-            elif len(work.jobs) < limits.MATRIX_JOBS:
-                work.jobs.append(job)
-                work.counted_ready += [job.branch] * (not draft and not queue.is_open(job))
-                queue.count(job, draft=draft)
-        work.spare_drafts[ledger.target] = queue.room(draft=True)
+def _took_place(job: Job, result: Result | None) -> bool | None:
+    """Whether the job became a draft or a ready PR. None if it became neither."""
+    if result and result.delivery.pull:
+        return counts_as_draft(result.delivery.pull)
+    is_rehearsed = result is not None and result.delivery.commit and result.plan.options.is_rehearsal
+    return job.queued_as_draft if is_rehearsed else None
 
 
-def finish(workspace: Workspace, handled: Handled, options: Options) -> None:
+def finish(engine: Engine, handled: Handled, options: Options) -> None:
     """What is left once the jobs are done: decisions, tidying, and the report."""
     work = handled.work
+    handled.results += [
+        Result(run=Run(plan=each.plan), error=ReactorError(each.code, each.message)) for each in work.refused
+    ]
     for asked in work.decisions:
+        request = replace(asked.request, options=options)
         try:
-            decisions = decide(workspace, replace(asked.request, options=options), asked.choice, asked.reason)
+            decisions = decide(engine, request, asked.choice, asked.reason)
         except ReactorError as error:
             handled.errors.append(error)
             continue
@@ -136,40 +95,57 @@ def finish(workspace: Workspace, handled: Handled, options: Options) -> None:
             where = decided.delivery.pull.url if decided.delivery.pull else "no new PR was needed"
             work.remarks.append(f"The decision on {code(decided.change.name)} for {code(decided.target)}: {where}")
     if not options.is_rehearsal:
-        work.remarks += tidy_up(workspace, github_of(workspace), work)
-    report(workspace, handled)
+        _tidy_up(engine, work)
+    report(engine, handled)
 
 
-def report(workspace: Workspace, handled: Handled, *, unfinished: bool = False) -> None:
+def _tidy_up(engine: Engine, work: Work) -> None:
+    fork, forge = engine.fork, forge_of(engine)
+    branches = dict(work.merged_branches)
+    for closing in work.to_close:
+        pull = closing.pull
+        if fork.listing.branches.get(pull.head) == pull.head_sha:
+            forge.close_pull(pull.number)
+            forge.add_comment(pull.number, f"Closed, because {closing.because}.")
+            branches[pull.head] = pull.head_sha
+            work.remarks.append(f"Closed {pull.url}, because {closing.because}.")
+    for branch, tip in branches.items():
+        with suppress(BranchMovedError):  # Someone has a use for it.
+            fork.push(branch, None, tip)
+            work.remarks.append(f"Deleted the branch {code(branch)}.")
+
+
+def report(engine: Engine, handled: Handled, *, unfinished: bool = False) -> None:
+    work = handled.work
     rows = [
         {
-            "name": result.job.changes[0].name
-            if len(result.job.changes) == 1
-            else f"{len(result.job.changes)} changes",
-            "target": result.job.target,
+            "name": result.plan.steps[0].name if len(result.plan.steps) == 1 else f"{len(result.plan.steps)} changes",
+            "target": result.plan.target,
             "outcome": result.outcome,
+            "left_out": len(result.series.left_out) if result.series else 0,
             "verdict": result.report.verdict if result.text else None,
             "pull_request": result.delivery.pull,
             "notes": _notes(result),
         }
         for result in handled.results
     ]
-    handled.text = workspace.templates.render(
+    handled.text = engine.workspace.templates.render(
         "comment.md.j2",
         results=rows,
-        remarks=handled.work.remarks,
+        remarks=work.remarks,
         errors=[error.message for error in handled.errors],
-        planned=len(handled.work.jobs) + len(handled.work.decisions) if unfinished else 0,
+        planned=len(work.jobs) + len(work.decisions) if unfinished else 0,
     )
-    if handled.work.reply:
-        edit_reply(github_of(workspace), handled.work.reply, handled.text)
+    if work.reply:
+        edit_reply(forge_of(engine), work.reply, handled.text)
 
 
 def _notes(result: Result) -> list[str]:
-    job = result.job
-    notes = [f"{pick.name}: {pick.reason}" for pick in result.picks if pick.reason]
-    if needs := [commit.name for commit in job.unmet_needs]:
+    plan = result.plan
+    notes = [result.error.message] if result.error else []
+    notes += [f"{pick.name}: {pick.reason}" for pick in result.picks if pick.reason]
+    if needs := [commit.name for commit in plan.unmet_needs]:
         notes.append(f"It needs {', '.join(needs)}: add --with-deps")
-    if result.outcome == "conflict":
-        notes.append(f"By hand: reactor resolve {job.asked[0].selector} --target {job.target}")
-    return [*([result.error.message] if result.error else []), *notes, *result.warnings]
+    if advice := result.next_command:
+        notes.append(f"By hand: {advice}")
+    return [*notes, *result.warnings]

@@ -1,56 +1,72 @@
-"""An event's work split over jobs, so that upstream's code never runs beside a write token.
+"""An event's work split over jobs, so that upstream's code never runs beside a write token or the model's key.
 
-    plan     reads GitHub and may comment     writes plan.json and objects.pack
-    resolve  runs resolver.command, no token  writes resolutions.json
-    test     runs the gate, no token          writes verdicts/N.json
-    publish  holds the write token            picks again, compares, pushes
+    plan     reads the forge and may comment     writes plan.json and objects.pack
+    resolve  runs resolver.command and fixups    writes resolutions.json
+    model    asks resolver.model                 writes resolutions.json
+    test     runs the gate                       writes verdicts/N.json
+    publish  holds the write token               replays it all, and pushes
 
-The test job can tamper with any file, so the digests of the others travel apart, as job outputs.
+Each one replays the same runs on the engine, with the tools that it may use. The test job can tamper with any file,
+so the digests of the others travel apart, as job outputs.
 """
 
 import base64
 import hashlib
+import os
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from reactor import limits
-from reactor.actions.handling import Handled, finish, plan_event, report, with_options
+from reactor.actions.handling import Handled, carry_out, finish, report
 from reactor.actions.payload import Event
-from reactor.actions.work import Work
-from reactor.backport.job import Job
-from reactor.backport.pick import no_outside, pick_series
-from reactor.backport.publish import publish
-from reactor.backport.request import Request
-from reactor.backport.result import Result
-from reactor.backport.road import contained
-from reactor.backport.verify import Verification, verify, why_untested
+from reactor.actions.planning import EventPlanner
+from reactor.actions.work import Job, Work
+from reactor.engine.engine import Engine
+from reactor.engine.result import Result
+from reactor.engine.run import Recorded, Run, Tools, Verdicts
 from reactor.errors import ReactorError, UsageError
 from reactor.gate.gate import has_checks
 from reactor.gate.report import Report
 from reactor.git.packs import read_pack, write_pack
-from reactor.model import Blob, Commit, Merge, Progress
+from reactor.git.repo import Repo
+from reactor.model import Progress
+from reactor.plan.request import Request
 from reactor.render.text import code
-from reactor.resolve.command import CommandResolver, checked_settlement
-from reactor.resolve.resolution import Answer, Outside, fingerprint
+from reactor.resolve.resolution import ResolvedBy
 from reactor.settings.schema import Settings
 from reactor.storage import from_json, save
 from reactor.workspace import Workspace, WorkspaceOptions
 
 T = TypeVar("T")
+_TOOLS = Tools().here
+_RESOLVERS = (ResolvedBy.COMMAND, ResolvedBy.MODEL)
 
 
-class Plan(Struct, frozen=True):
+class PlanFile(Struct, frozen=True):
     settings: Settings
     work: Work
 
 
-class Carried(Struct, frozen=True):
-    """A tool's files for one set of conflicts: by path, the mode and the content in base64, or None if deleted."""
+class RunAnswers(Struct, frozen=True):
+    answers: dict[str, tuple[Recorded, ...]]
+    fixups: dict[str, Recorded]
 
-    files: dict[str, tuple[str, str] | None]
-    complaint: str | None
+
+class ResolutionsFile(Struct, frozen=True):
+    # One for each job of the plan.
+    runs: tuple[RunAnswers, ...]
+    # The content of the files that they name, in base64.
+    files: tuple[str, ...]
+
+
+class VerdictFile(Struct, frozen=True):
+    tree: str
+    verdicts: Verdicts
 
 
 class Folder(Struct, frozen=True):
@@ -60,14 +76,155 @@ class Folder(Struct, frozen=True):
     plan_digest: str | None = None
     resolutions_digest: str | None = None
 
-    def plan(self) -> Plan:
-        return _read(self.path / "plan.json", Plan, self.plan_digest or "")
+    def plan(self) -> PlanFile:
+        return _read(self.path / "plan.json", PlanFile, self.plan_digest or "")
 
-    def resolutions(self) -> dict[str, Carried]:
-        """Without the resolve job's digest, whatever lies there is someone else's."""
+    def runs(self, repo: Repo, work: Work) -> list[Run]:
+        """The plan's runs, with what the resolve jobs have added. Without their digest, that is someone else's."""
+        runs = [job.run for job in work.jobs]
         if not self.resolutions_digest:
-            return {}
-        return _read(self.path / "resolutions.json", dict[str, Carried], self.resolutions_digest)
+            return runs
+        carried = _read(self.path / "resolutions.json", ResolutionsFile, self.resolutions_digest)
+        for content in carried.files:
+            repo.write_blob(base64.b64decode(content))
+        return [_with_answers(run, added) for run, added in zip(runs, carried.runs, strict=True)]
+
+
+def plan_phase(workspace: Workspace, event: Event, asked: Request, folder: Folder) -> tuple[Handled, dict[str, object]]:
+    """Also returns the job's outputs."""
+    engine = _engine(workspace)
+    planner = EventPlanner(engine, event, asked, turn=int(os.environ.get("GITHUB_RUN_NUMBER") or 0))
+    work = planner.plan()
+    handled = Handled(work, errors=planner.errors)
+    limits.refuse_above(limits.MATRIX_JOBS, len(work.jobs), "The number of PRs in one run", "Ask for fewer at a time.")
+    report(engine, handled, unfinished=True)
+    work.remarks += [f"Failed: {code(error.message)}" for error in handled.errors]
+    wanted: set[ResolvedBy] = set()
+    to_test = []
+    for number, job in enumerate(work.jobs):
+        plan = job.run.plan
+        if plan.covered_by:
+            continue
+        with suppress(ReactorError):  # Publishing meets the same error, and reports it.
+            verification = engine.verify(job.run)
+            work.jobs[number] = replace(job, run=verification.run)
+            wanted |= verification.series.wanted
+            may_change = bool(verification.series.wanted) and not (plan.options.skip_tests or plan.options.dry_run)
+            if verification.lacks_verdict or (may_change and has_checks(workspace.gate_setup, plan.base_tree)):
+                to_test.append(number)
+    digest = _write(folder.path / "plan.json", PlanFile(workspace.settings, work))
+    runs = [job.run for job in work.jobs]
+    # A branch holds the files of the resolutions that were read back from it.
+    tips = workspace.fork.tips(run.plan.branch for run in runs).values()
+    commits = [*(sha for run in runs for sha in _upstream_commits(run)), *tips]
+    write_pack(workspace.repo, commits, {run.plan.base for run in runs}, folder.path / "objects.pack")
+    has_fixups = bool(wanted and workspace.settings.fixups)
+    return handled, {
+        "plan-digest": digest,
+        "resolve": has_fixups or ResolvedBy.COMMAND in wanted,
+        "model": ResolvedBy.MODEL in wanted,
+        "fixups": has_fixups,
+        "matrix": to_test,
+        "publish": work.needs_publishing,
+    }
+
+
+def resolve_phase(
+    place: WorkspaceOptions,
+    progress: Progress,
+    folder: Folder,
+    tools: frozenset[ResolvedBy],
+) -> dict[str, object]:
+    workspace, work = _offline(place, progress, folder)
+    engine, repo = _engine(workspace, tools), workspace.repo
+    runs = []
+    for run in folder.runs(repo, work):
+        try:
+            runs.append(run if run.plan.covered_by else engine.verify(run).run)
+        except UsageError:
+            raise
+        except ReactorError:  # Publishing meets the same error, and reports it.
+            runs.append(run)
+    records = [each for run in runs for records in (*run.answers.values(), run.fixups.values()) for each in records]
+    blobs = {each.blob for record in records for each in record.answer.resolutions if each.blob}
+    files = sorted(base64.b64encode(content).decode() for blob in blobs if (content := repo.read(blob.oid)) is not None)
+    carried = ResolutionsFile(tuple(RunAnswers(run.answers, run.fixups) for run in runs), tuple(files))
+    return {"resolutions-digest": _write(folder.path / "resolutions.json", carried)}
+
+
+def test_phase(place: WorkspaceOptions, progress: Progress, folder: Folder, number: int) -> Report:
+    workspace, work = _offline(place, progress, folder)
+    if not 0 <= number < len(work.jobs):
+        raise UsageError(
+            "phase", f"The plan has no job {number}.", remedy="Give --job a number from the plan's matrix."
+        )
+    verdicts = Verdicts()
+    verification = _engine(workspace, runs_checks=True).verify(folder.runs(workspace.repo, work)[number], verdicts)
+    save(folder.path / "verdicts" / f"{number}.json", VerdictFile(verification.series.tree, verdicts))
+    return verification.report
+
+
+def publish_phase(place: WorkspaceOptions, progress: Progress, folder: Folder, asked: Request) -> Handled:
+    plan = folder.plan()
+    engine, handled = _engine(Workspace(place, progress, plan.settings)), Handled(plan.work)
+    for number, run in enumerate(folder.runs(engine.workspace.repo, plan.work)):
+        job = Job(run, plan.work.jobs[number].queued_as_draft)
+        carry_out(handled, job, partial(_publish, engine, folder.path / "verdicts" / f"{number}.json"))
+    finish(engine, handled, asked.options)
+    return handled
+
+
+def _publish(engine: Engine, verdict_path: Path, run: Run, *, may_open_draft: bool = True) -> Result:
+    plan = run.plan
+    try:
+        engine.fork.tips([plan.target, plan.branch])
+        engine.workspace.source(plan.source).upstream.commits(_upstream_commits(run))
+        if plan.covered_by:
+            return engine.advance(run)
+        tested = None
+        with suppress(UsageError):  # The run is then not tested.
+            tested = _read(verdict_path, VerdictFile, None)
+        verification = engine.verify(run, tested.verdicts if tested else None)
+        if tested and tested.tree != verification.series.tree:
+            raise ReactorError(
+                "tree-mismatch",
+                f"The tested tree {tested.tree[:12]} is not the picked tree {verification.series.tree[:12]}, so "
+                "nothing was published.",
+                remedy="Run again; if it recurs, use one version of git in all jobs.",
+            )
+        return engine.publish(verification, may_open_draft=may_open_draft)
+    except ReactorError as error:
+        return Result(run=run, error=error)
+
+
+def _engine(workspace: Workspace, tools: frozenset[ResolvedBy] = frozenset(), *, runs_checks: bool = False) -> Engine:
+    return Engine(workspace, Tools(here=tools, elsewhere=_TOOLS - tools), runs_checks=runs_checks)
+
+
+def _offline(place: WorkspaceOptions, progress: Progress, folder: Folder) -> tuple[Workspace, Work]:
+    plan = folder.plan()
+    workspace = Workspace(place, progress, plan.settings)
+    for job in plan.work.jobs:
+        if workspace.repo.is_shallow or not workspace.repo.has(job.run.newer_tip or job.run.plan.base):
+            workspace.fork.tip(job.run.plan.target)
+    read_pack(workspace.repo, folder.path / "objects.pack")
+    return workspace, plan.work
+
+
+def _upstream_commits(run: Run) -> list[str]:
+    return [commit.sha for change in (*run.plan.steps, *run.plan.to_revert) for commit in change.commits]
+
+
+def _with_answers(run: Run, added: RunAnswers) -> Run:
+    """What the plan had stands as it is. All else is checked again when it is replayed."""
+    answers = dict(run.answers)
+    for key, records in added.answers.items():
+        known = run.answers.get(key, ())
+        if key not in run.resolved_by_hand:
+            allowed = (record for record in records if record.by in _RESOLVERS)
+            answers[key] = tuple(each if each in known else replace(each, is_untrusted=True) for each in allowed)
+    fixups = {key: replace(record, is_untrusted=True) for key, record in added.fixups.items()}
+    return replace(run, answers=answers, fixups=run.fixups | fixups)
 
 
 def _digest(data: bytes) -> str:
@@ -87,133 +244,4 @@ def _read(path: Path, kind: type[T], digest: str | None) -> T:
             raise ValueError("its digest is not the one that its job gave")
         return from_json(data, kind)
     except (OSError, ValueError) as error:
-        raise UsageError("phase", f"Cannot use {path}: {error}. Run the whole workflow again.") from error
-
-
-def plan_phase(workspace: Workspace, event: Event, asked: Request, folder: Folder) -> tuple[Handled, dict[str, object]]:
-    """Also returns the job's outputs."""
-    handled = plan_event(workspace, event, asked, None)
-    work = handled.work
-    limits.refuse_above(limits.MATRIX_JOBS, len(work.jobs), "The number of PRs in one run", "Ask for fewer at a time.")
-    work.jobs = [with_options(job, asked.options) for job in work.jobs]
-    report(workspace, handled, unfinished=True)
-    work.remarks += [f"Failed: {code(error.message)}" for error in handled.errors]
-    to_resolve, to_test = False, []
-    for number, job in enumerate(work.jobs):
-        resolves, tests = _needs(workspace.from_own_branch(job.source), job)
-        to_resolve |= resolves
-        to_test += [number] * tests
-    digest = _write(folder.path / "plan.json", Plan(workspace.settings, work))
-    commits = (commit.sha for job in work.jobs for commit in job.commits)
-    write_pack(workspace.repo, commits, {job.base for job in work.jobs}, folder.path / "objects.pack")
-    return handled, {"plan-digest": digest, "resolve": to_resolve, "matrix": to_test, "publish": work.needs_publishing}
-
-
-def _needs(workspace: Workspace, job: Job) -> tuple[bool, bool]:
-    """Whether the job needs the resolve phase, and the test phase."""
-    try:
-        series = pick_series(workspace, job)
-    except ReactorError:
-        return False, False  # Publishing meets the same error, and reports it.
-    has_conflict = any(pick.outcome == "conflict" for pick in series.picks)
-    resolves = has_conflict and job.options.resolve and workspace.settings.resolver.command is not None
-    wanted = why_untested(job, series) is None or (resolves and not job.options.skip_tests)
-    return resolves, wanted and has_checks(workspace.gate_setup, job.base_tree)
-
-
-def _offline(place: WorkspaceOptions, progress: Progress, folder: Folder) -> tuple[Workspace, Work]:
-    plan = folder.plan()
-    workspace = Workspace(place, progress, plan.settings)
-    for job in plan.work.jobs:
-        if workspace.repo.is_shallow or not workspace.repo.find(f"{job.base}^{{commit}}"):
-            workspace.fork.tip(job.target)
-    read_pack(workspace.repo, folder.path / "objects.pack")
-    return workspace, plan.work
-
-
-def resolve_phase(place: WorkspaceOptions, progress: Progress, folder: Folder) -> dict[str, object]:
-    workspace, work = _offline(place, progress, folder)
-    resolver = CommandResolver(workspace.fork, workspace.settings.resolver, workspace.progress)
-    for job in work.jobs:
-        own = workspace.from_own_branch(job.source)
-        if _needs(own, job)[0]:
-            pick_series(own, job, resolver)
-
-    def carried(settlement: Answer) -> Carried:
-        files = {
-            each.path: (each.blob.mode, base64.b64encode(workspace.repo.content(each.blob)).decode())
-            if each.blob
-            else None
-            for each in settlement.resolutions
-        }
-        return Carried(files, settlement.complaint)
-
-    resolutions = {key: carried(settlement) for key, settlement in resolver.settlements.items()}
-    return {"resolutions-digest": _write(folder.path / "resolutions.json", resolutions)}
-
-
-def _carried_resolutions(workspace: Workspace, folder: Folder, job: Job) -> Outside:
-    """They are checked again here: the job that made them ran a tool on upstream's text."""
-    resolutions, repo = folder.resolutions(), workspace.repo
-
-    def outside(commit: Commit, merge: Merge) -> Answer:
-        carried = resolutions.get(fingerprint(commit, merge), Carried({}, None))
-        edits = {
-            path: file and Blob(file[0], repo.write_blob(base64.b64decode(file[1])))
-            for path, file in carried.files.items()
-        }
-        checked = checked_settlement(repo, merge, edits)
-        return Answer(checked.resolutions, checked.complaint or carried.complaint)
-
-    return outside if job.options.resolve else no_outside
-
-
-def test_phase(place: WorkspaceOptions, progress: Progress, folder: Folder, number: int) -> Verification:
-    workspace, work = _offline(place, progress, folder)
-    if not 0 <= number < len(work.jobs):
-        raise UsageError("phase", f"The plan has no job {number}. Give --job a number from the plan's matrix.")
-    job = work.jobs[number]
-    workspace = workspace.from_own_branch(job.source)
-    verification = verify(workspace, job, _carried_resolutions(workspace, folder, job))
-    save(folder.path / "verdicts" / f"{number}.json", verification)
-    return verification
-
-
-def publish_phase(place: WorkspaceOptions, progress: Progress, folder: Folder, asked: Request) -> Handled:
-    plan = folder.plan()
-    workspace, work = Workspace(place, progress, plan.settings), plan.work
-    handled = Handled(work)
-    for number, job in enumerate(work.jobs):
-        is_counted = job.branch in work.counted_ready
-        may_open_draft = not is_counted or work.spare_drafts[job.target] > 0
-        result = _publish(workspace.from_own_branch(job.source), folder, number, job, may_open_draft)
-        if is_counted and result.delivery.pull and result.delivery.pull.draft:
-            work.spare_drafts[job.target] -= 1
-        handled.results.append(result)
-    finish(workspace, handled, asked.options)
-    return handled
-
-
-def _publish(workspace: Workspace, folder: Folder, number: int, job: Job, may_open_draft: bool) -> Result:
-    def stages() -> Result:
-        workspace.fork.tip(job.target)
-        for commit in job.commits:
-            workspace.upstream.commit(commit.sha)
-        outside = _carried_resolutions(workspace, folder, job)
-        verification = _verdict(workspace, folder.path / "verdicts" / f"{number}.json", job, outside)
-        return publish(workspace, job, outside, verification, may_open_draft=may_open_draft)
-
-    return contained(job, stages)
-
-
-def _verdict(workspace: Workspace, path: Path, job: Job, outside: Outside) -> Verification:
-    series = pick_series(workspace, job, outside)
-    if why_untested(job, series) or not has_checks(workspace.gate_setup, job.base_tree):
-        return verify(workspace, job, outside)  # With no check to run, this runs nothing.
-    try:
-        verification = _read(path, Verification, None)
-    except UsageError:
-        return Verification(series.tree, Report("not-tested", "the test job gave no verdict", blocked=True))
-    if verification.failed and not job.options.bundle:
-        raise ReactorError("verdict", "The test job dropped a pick from what is no bundle, so nothing was published.")
-    return verification
+        raise UsageError("phase", f"Cannot use {path}: {error}.", remedy="Run the whole workflow again.") from error

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from reactor import limits
-from reactor.backport.request import is_pr_reference
+from reactor.plan.request import is_pr_reference
 from reactor.render.text import lines_of
 
 _COMMAND = re.compile(r"/(reactor|backport)(?:[:\s]+(.*))?", re.IGNORECASE)

@@ -2,10 +2,13 @@
 
 from msgspec import Struct, field
 
-from reactor.backport.job import Job
-from reactor.backport.request import Request
-from reactor.forge.protocol import PullRequest
+from reactor.actions.reply import Reply
+from reactor.engine.run import Run
+from reactor.engine.upkeep import Closing
 from reactor.ledger.decisions import Choice
+from reactor.plan.plan import Plan
+from reactor.plan.queue import Room
+from reactor.plan.request import Request
 
 
 class DecisionRequest(Struct, frozen=True):
@@ -14,27 +17,38 @@ class DecisionRequest(Struct, frozen=True):
     reason: str
 
 
-class Reply(Struct, frozen=True):
-    """The one status comment that answers a command."""
+class Job(Struct, frozen=True):
+    run: Run
+    # The schedule chose it, and expects a draft or a ready PR. None where no limit applies.
+    queued_as_draft: bool | None = None
 
-    issue: int
-    command: int
-    comment: int
+
+class Refused(Struct, frozen=True):
+    """A plan that cannot even start, such as one whose branch holds a person's work."""
+
+    plan: Plan
+    code: str
+    message: str
 
 
 class Work(Struct):
     jobs: list[Job] = field(default_factory=list)
+    refused: list[Refused] = field(default_factory=list)
     decisions: list[DecisionRequest] = field(default_factory=list)
-    # Reactor's own PRs whose change the target has by now, and the branches of its merged ones, with their tips.
-    arrived: list[PullRequest] = field(default_factory=list)
+    to_close: list[Closing] = field(default_factory=list)
+    # The branches of Reactor's merged PRs, with their tips.
     merged_branches: dict[str, str] = field(default_factory=dict)
-    # For a schedule: the branches that were counted as ready, and for each target how many of them may become drafts.
-    counted_ready: list[str] = field(default_factory=list)
-    spare_drafts: dict[str, int] = field(default_factory=dict)
+    # For a schedule, by target.
+    room: dict[str, Room] = field(default_factory=dict)
     reply: Reply | None = None
     # Paragraphs of Markdown: answers, refusals, and why there is nothing to do.
     remarks: list[str] = field(default_factory=list)
 
     @property
     def needs_publishing(self) -> bool:
-        return bool(self.jobs or self.decisions or self.arrived or self.merged_branches)
+        return bool(self.jobs or self.refused or self.decisions or self.to_close or self.merged_branches)
+
+    def add(self, job: Job) -> None:
+        """One branch gets one job, however often it is asked for."""
+        if all(each.run.plan.branch != job.run.plan.branch for each in self.jobs):
+            self.jobs.append(job)

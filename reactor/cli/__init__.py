@@ -2,10 +2,10 @@
 
 import sys
 
+from reactor.cli.app import run
+
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    from reactor.cli.app import run
-
     run(sys.argv[1:])

@@ -1,32 +1,44 @@
 """The commands, as Typer sees them."""
 
 import sys
-from importlib import import_module
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from reactor import __version__
+from reactor.cli.backport import backport, cherrypick, merge
+from reactor.cli.decide import defer, wont_port
+from reactor.cli.demo import demo
+from reactor.cli.doctor import doctor
+from reactor.cli.event import event, poll
+from reactor.cli.init import init
+from reactor.cli.resolve import abort, resolve, resume
+from reactor.cli.status import status
+from reactor.cli.terminal import Terminal
+from reactor.errors import UsageError
 
-COMMANDS = {
-    "backport": "backport.backport",
-    "cherrypick": "backport.cherrypick",
-    "status": "status.status",
-    "sync-gap": "status.status",
-    "defer": "decide.defer",
-    "wont-port": "decide.wont_port",
-    "resolve": "resolve.resolve",
-    "continue": "resolve.resume",
-    "abort": "resolve.abort",
-    "event": "event.event",
-    "init": "init.init",
-    "doctor": "doctor.doctor",
-    "demo": "demo.demo",
+COMMANDS: dict[str, Callable[..., None]] = {
+    "backport": backport,
+    "cherrypick": cherrypick,
+    "merge": merge,
+    "status": status,
+    "sync-gap": status,
+    "defer": defer,
+    "wont-port": wont_port,
+    "resolve": resolve,
+    "continue": resume,
+    "abort": abort,
+    "poll": poll,
+    "event": event,
+    "init": init,
+    "doctor": doctor,
+    "demo": demo,
 }
 
 
 def make_app(wanted: str | None = None) -> typer.Typer:
-    """With a command's name, only that one is loaded: Typer spends milliseconds on each."""
+    """With a command's name, only that one is built: Typer spends milliseconds on each."""
     app = typer.Typer(
         help="Backport upstream changes into a fork: pick, test, and open the PR.",
         callback=_before_any_command,
@@ -37,9 +49,8 @@ def make_app(wanted: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        module, _, function = COMMANDS[name].partition(".")
         description = "The same as status." if name == "sync-gap" else None
-        app.command(name, help=description)(getattr(import_module(f"reactor.cli.{module}"), function))
+        app.command(name, help=description)(COMMANDS[name])
     return app
 
 
@@ -53,9 +64,6 @@ def run(arguments: list[str]) -> None:
         # Typer does not export the type of its usage errors.
         if not hasattr(error, "format_message"):
             raise
-        from reactor.cli.terminal import Terminal
-        from reactor.errors import UsageError
-
         sys.exit(Terminal(as_json=True).fail(UsageError("usage", error.format_message())))
 
 

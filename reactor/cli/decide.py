@@ -1,22 +1,30 @@
 """`reactor defer` and `reactor wont-port`."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any
 
 from typer import Option
 
 from reactor.cli import options as o
+from reactor.cli.summary import show_delivery
 from reactor.cli.terminal import Terminal, session
+from reactor.engine.deciding import decide
+from reactor.engine.engine import Engine
+from reactor.engine.result import delivery_json
+from reactor.ledger.decisions import Choice
+from reactor.model import Change
+from reactor.plan.request import Options, Request
+from reactor.publish.decisions import Decided
+from reactor.render.text import plural, some
+from reactor.workspace import Workspace, WorkspaceOptions
 
-if TYPE_CHECKING:
-    from reactor.backport.decide import Decided
 
-
-def _command(choice: Literal["defer", "wont-port"], description: str) -> Callable[..., None]:
+def _command(choice: Choice, description: str) -> Callable[..., None]:
     def command(
         pr: o.Prs = None,
         commit_hash: o.Commits = None,
         reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why. Needed, except with --undo.")] = "",
+        and_blocked: Annotated[bool, Option("--and-blocked", help="Decide all that it holds up too.")] = False,
         undo: Annotated[bool, Option("--undo", help="Take the decision back.")] = False,
         target: o.Targets = None,
         dry_run: o.DryRun = False,
@@ -29,39 +37,45 @@ def _command(choice: Literal["defer", "wont-port"], description: str) -> Callabl
         json: o.Json = False,
     ) -> None:
         with session(json, "decisions") as terminal:
-            from reactor.backport.decide import decide
-            from reactor.backport.request import Options, Request
-            from reactor.workspace import Workspace, WorkspaceOptions
-
-            options = Options(dry_run, no_submit)
-            request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
+            request = Request(
+                prs=tuple(pr or ()),
+                commits=tuple(commit_hash or ()),
+                targets=tuple(target or ()),
+                options=Options(dry_run=dry_run, no_submit=no_submit),
+            )
             workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
-            decisions = decide(workspace, request, "none" if undo else choice, reason)
-            terminal.document({"decisions": [show_decision(terminal, decided) for decided in decisions]})
+            decisions = decide(Engine(workspace), request, "none" if undo else choice, reason, and_blocked=and_blocked)
+            for decided in decisions:
+                _show(terminal, decided)
+            terminal.document({"decisions": [row for decided in decisions for row in _rows(decided)]})
 
     command.__doc__ = description
     return command
 
 
-def show_decision(terminal: Terminal, decided: "Decided") -> dict[str, Any]:
-    """Shows it, and returns its JSON."""
-    from reactor.backport.result import delivery_json
-    from reactor.cli.summary import show_delivery
-
+def _show(terminal: Terminal, decided: Decided) -> None:
     what = "no decision" if decided.choice == "none" else decided.choice
     terminal.say(f"{decided.change.name} on {decided.target}: {what}{'' if decided.text else ', as before'}", "bold")
+    if blocked := [commit.name for commit in decided.blocked]:
+        terminal.say(f"  The same for {plural(len(blocked), 'commit')} that it holds up: {some(blocked, 20)}")
     for warning in decided.delivery.warnings:
         terminal.say(f"  Warning: {warning}", "yellow")
     show_delivery(terminal, decided.delivery, decided.branch, decided.text)
-    return {
-        "target": decided.target,
-        "pr": decided.change.pr,
-        "sha": decided.change.sha,
-        "decision": decided.choice,
-        "branch": decided.branch if decided.text else None,
-        "commit": decided.delivery.commit,
-        "pull_request": delivery_json(decided.delivery),
-    }
+
+
+def _rows(decided: Decided) -> list[dict[str, Any]]:
+    return [
+        {
+            "target": decided.target,
+            "pr": subject.pr,
+            "sha": subject.sha,
+            "decision": decided.choice,
+            "branch": decided.branch if decided.text else None,
+            "commit": decided.delivery.commit,
+            "pull_request": delivery_json(decided.delivery),
+        }
+        for subject in (decided.change, *map(Change.of, decided.blocked))
+    ]
 
 
 defer = _command("defer", "Record that an upstream change has to wait.")

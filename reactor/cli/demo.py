@@ -8,8 +8,20 @@ from typing import Annotated
 from typer import Option
 
 from reactor.cli import options as o
+from reactor.cli.status import show_status
+from reactor.cli.summary import show_result, show_stop
 from reactor.cli.terminal import Terminal, session
+from reactor.engine.engine import Engine
+from reactor.engine.handover import Choice, Handover, hand_over
+from reactor.engine.paused import PausedRun
+from reactor.engine.reopening import pausing
+from reactor.engine.result import Result, results_json
 from reactor.errors import UsageError
+from reactor.model import no_progress
+from reactor.onboarding.sample import make_sample, resolve_sample_conflict
+from reactor.plan.request import CatchUp, Options, Request
+from reactor.status.query import Query, status_of
+from reactor.workspace import Workspace, WorkspaceOptions
 
 
 def demo(
@@ -21,54 +33,61 @@ def demo(
     """Show the whole job on sample repositories, with no token or network."""
     with session(json) as terminal, tempfile.TemporaryDirectory(prefix="reactor-demo-") as temporary:
         if keep and keep.exists():
-            raise UsageError("bad-path", f"{keep} exists. Give --keep a new folder.")
+            raise UsageError("bad-path", f"{keep} exists.", remedy="Give --keep a new folder.")
+        # As a user would, so that the demo leaves nothing in their cache.
         os.environ["REACTOR_CACHE_DIR"] = temporary
-        _tour(terminal, (keep or Path(temporary, "sample")).resolve())
+        fork, _ = make_sample((keep or Path(temporary, "sample")).resolve())
+        tour = _Tour(terminal, fork)
+        tour.show_backports()
+        tour.show_catch_up()
+        terminal.document(results_json(tour.results))
         if keep:
-            terminal.say(f"\nTry it yourself: cd {keep / 'fork'} && reactor status --upstream ../upstream")
+            terminal.say(f"\nTry it yourself: cd {keep / 'fork'} && reactor status")
 
 
-def _tour(terminal: Terminal, folder: Path) -> None:
-    from reactor.backport import road
-    from reactor.backport.request import Options, Request
-    from reactor.backport.result import Result, results_json
-    from reactor.cli.status import show_status
-    from reactor.cli.summary import show_result
-    from reactor.onboarding.sample import make_sample
-    from reactor.status.query import Query, status_of
-    from reactor.workspace import Workspace, WorkspaceOptions
+class _Tour:
+    def __init__(self, terminal: Terminal, fork: Path) -> None:
+        self.results: list[Result] = []
+        self._terminal = terminal
+        self._fork = fork
 
-    fork, upstream = make_sample(folder)
-    results: list[Result] = []
+    def show_backports(self) -> None:
+        terminal, dry_run = self._terminal, Options(dry_run=True)
+        engine = self._step("A sample fork is behind, and one of its tests is red already.", "status --forecast")
+        show_status(terminal, status_of(engine.workspace, ["main"], Query(forecast=True))[0], whole=True)
+        first = self._backport("A clean pick. The red test is not held against it.", "101", Options())
+        assert first.delivery.commit and first.text
+        terminal.say("\n# Its commit:", "dim")
+        terminal.say(engine.workspace.repo.commit(first.delivery.commit).message)
+        terminal.say("# Its pull request:", "dim")
+        terminal.say(f"{first.text.title}\n\n{first.text.body.rpartition('<!--')[0].strip()}")
+        self._backport("This one applies cleanly, but breaks a test of the fork.", "102", Options())
+        self._backport("A conflict, and what it needs.", "104", dry_run)
+        self._backport("A conflict that a rule can explain gets a proposal.", "105", dry_run)
 
-    def step(story: str, command: str) -> Workspace:
-        terminal.say(f"\n# {story}", "dim")
-        terminal.say(f"$ reactor {command}", "bold cyan")
-        return Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), lambda _: None)
+    def show_catch_up(self) -> None:
+        engine = self._step("The rest, as one bundle. It pauses at a conflict.", "cherrypick --num-commits 9 --pause")
+        (plan,) = engine.plan(Request(catch_up=CatchUp(count=9, with_conflicts=True), options=Options(bundle=True)))
+        paused = hand_over(engine, pausing(engine.start(plan)))
+        assert paused.stop and paused.worktree
+        show_stop(self._terminal, paused.result, paused.stop)
+        resolve_sample_conflict(paused.worktree)
+        engine = self._step("A maintainer edits the file in the worktree, and goes on.", "continue")
+        files = PausedRun.of_branch(engine.workspace.repo, plan.branch)
+        with files.lock(wait=False):
+            self._show(Handover(engine, files).resume(files.load(), Choice(), Options(), None).result)
 
-    def backport(story: str, command: str, request: Request) -> Result:
-        results.extend(road.backport(step(story, command), request))
-        show_result(terminal, results[-1])
-        return results[-1]
+    def _backport(self, story: str, pr: str, options: Options) -> Result:
+        engine = self._step(story, f"backport --pr {pr}{' --dry-run' if options.dry_run else ''}")
+        (plan,) = engine.plan(Request(prs=(pr,), options=options))
+        return self._show(engine.execute(plan))
 
-    workspace = step("A sample fork is behind, and one of its tests is red already.", "status --forecast")
-    show_status(terminal, status_of(workspace, ["main"], Query(forecast=True))[0], whole=True)
-    first = backport("A clean pick. The red test is not held against it.", "backport --pr 101", Request(("101",)))
-    assert first.delivery.commit and first.text
-    terminal.say("\n# Its commit:", "dim")
-    terminal.say(workspace.repo.commit(first.delivery.commit).message)
-    terminal.say("# Its pull request:", "dim")
-    terminal.say(f"{first.text.title}\n\n{first.text.body.rpartition('<!--')[0].strip()}")
-    backport("This one applies cleanly, but breaks a test of the fork.", "backport --pr 102", Request(("102",)))
-    backport(
-        "A conflict, and what it needs.",
-        "backport --pr 104 --dry-run",
-        Request(("104",), options=Options(dry_run=True)),
-    )
-    backport(
-        "A conflict that can be explained gets a proposal.",
-        "backport --pr 105 --dry-run",
-        Request(("105",), options=Options(dry_run=True)),
-    )
-    backport("The rest, as one bundle.", "cherrypick --num-commits 4", Request(next_commits=4))
-    terminal.document(results_json(results))
+    def _step(self, story: str, command: str) -> Engine:
+        self._terminal.say(f"\n# {story}", "dim")
+        self._terminal.say(f"$ reactor {command}", "bold cyan")
+        return Engine(Workspace(WorkspaceOptions(str(self._fork)), no_progress))
+
+    def _show(self, result: Result) -> Result:
+        self.results.append(result)
+        show_result(self._terminal, result)
+        return result

@@ -1,33 +1,53 @@
-"""`reactor event`."""
+"""`reactor event` and `reactor poll`."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, NoReturn
 
 import typer
+from typer import Option
 
+from reactor.actions import phases
+from reactor.actions.comments import commands_of
+from reactor.actions.handling import Handled, handle
+from reactor.actions.payload import Event, read_event
+from reactor.actions.runner import add_summary, set_outputs
 from reactor.cli import options as o
+from reactor.cli.summary import show_result, show_tests
 from reactor.cli.terminal import Terminal, session
+from reactor.engine.engine import Engine
+from reactor.engine.result import error_json, results_json
+from reactor.engine.run import Tools
+from reactor.errors import UsageError
+from reactor.plan.request import Options, Request
+from reactor.resolve.resolution import ResolvedBy
+from reactor.workspace import Workspace, WorkspaceOptions
 
-if TYPE_CHECKING:
-    from reactor.actions.handling import Handled
+SkipCommand = Annotated[bool, Option("--skip-resolver-command", help="Run neither resolver.command nor the fixups.")]
+SkipModel = Annotated[bool, Option("--skip-model", help="Do not ask resolver.model.")]
+_COMMANDS = frozenset((ResolvedBy.COMMAND, ResolvedBy.FIXUP))
+_MODEL = frozenset((ResolvedBy.MODEL,))
 
 
 class Phase(StrEnum):
-    all = "all"
-    plan = "plan"
-    resolve = "resolve"
-    test = "test"
-    publish = "publish"
+    ALL = "all"
+    PLAN = "plan"
+    RESOLVE = "resolve"
+    MODEL = "model"
+    TEST = "test"
+    PUBLISH = "publish"
 
 
 def event(
-    phase: Annotated[Phase, typer.Option(help="One part of the work, for a workflow of several jobs.")] = Phase.all,
-    work: Annotated[Path, typer.Option(metavar="DIR", help="The folder that the phases share.")] = Path("reactor-work"),
-    job: Annotated[int, typer.Option(metavar="N", help="Which of the plan's jobs to test.")] = 0,
-    plan_digest: Annotated[str | None, typer.Option(metavar="HEX", help="As the plan phase gave it.")] = None,
-    resolutions_digest: Annotated[str | None, typer.Option(metavar="HEX", help="As the resolve phase gave it.")] = None,
-    skip_resolver_command: Annotated[bool, typer.Option("--skip-resolver-command", help="Do not run it.")] = False,
+    phase: Annotated[Phase, Option(help="One part of the work, for a workflow of several jobs.")] = Phase.ALL,
+    work: Annotated[Path, Option(metavar="DIR", help="The folder that the phases share.")] = Path("reactor-work"),
+    job: Annotated[int, Option(metavar="N", help="Which of the plan's jobs to test.")] = 0,
+    plan_digest: Annotated[str | None, Option(metavar="HEX", help="As the plan phase gave it.")] = None,
+    resolutions_digest: Annotated[
+        str | None, Option(metavar="HEX", help="As the last resolving phase gave it.")
+    ] = None,
+    skip_resolver_command: SkipCommand = False,
+    skip_model: SkipModel = False,
     target: o.Targets = None,
     dry_run: o.DryRun = False,
     no_submit: o.NoSubmit = False,
@@ -43,43 +63,77 @@ def event(
 ) -> None:
     """Handle the event that GITHUB_EVENT_NAME and GITHUB_EVENT_PATH name."""
     with session(json) as terminal:
-        from reactor.actions import handling, phases
-        from reactor.actions.comments import commands_of
-        from reactor.actions.payload import read_event
-        from reactor.actions.runner import set_outputs
-        from reactor.backport.request import Options, Request
-        from reactor.cli.summary import show_tests
-        from reactor.workspace import Workspace, WorkspaceOptions
-
         place, progress = WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress
-        options = Options(dry_run, no_submit, skip_tests, skip_lint, resolve=not no_resolve)
+        options = Options(
+            dry_run=dry_run,
+            no_submit=no_submit,
+            skip_tests=skip_tests,
+            skip_lint=skip_lint,
+            resolve=not no_resolve,
+        )
         asked = Request(targets=tuple(target or ()), options=options)
         folder = phases.Folder(work, plan_digest, resolutions_digest)
-        handled, outputs = handling.Handled(), dict[str, object]()
-        if phase == Phase.resolve:
-            outputs = phases.resolve_phase(place, progress, folder)
-        elif phase == Phase.test:
-            show_tests(terminal, phases.test_phase(place, progress, folder, job).report)
-        elif phase == Phase.publish:
+        handled, outputs = Handled(), dict[str, object]()
+        if phase in (Phase.RESOLVE, Phase.MODEL):
+            outputs = phases.resolve_phase(place, progress, folder, _MODEL if phase == Phase.MODEL else _COMMANDS)
+        elif phase == Phase.TEST:
+            show_tests(terminal, phases.test_phase(place, progress, folder, job))
+        elif phase == Phase.PUBLISH:
             handled = phases.publish_phase(place, progress, folder, asked)
         elif (happened := read_event()).name == "issue_comment" and not commands_of(happened):
             terminal.say("The comment holds no command.")
-        elif phase == Phase.plan:
-            handled, outputs = phases.plan_phase(Workspace(place, progress), happened, asked, folder)
+        elif (workspace := Workspace(place, progress)).settings.forge != "github":
+            raise UsageError("event", "Events are for a fork on GitHub.", remedy="Run `reactor poll` on a schedule.")
+        elif phase == Phase.PLAN:
+            handled, outputs = phases.plan_phase(workspace, happened, asked, folder)
         else:
-            handled = handling.handle(
-                Workspace(place, progress), happened, asked, use_command=not skip_resolver_command
-            )
-        set_outputs(outputs)
-        _show(terminal, handled, outputs)
-        raise typer.Exit(handled.exit)
+            handled = handle(Engine(workspace, _tools(skip_resolver_command, skip_model)), happened, asked)
+        _finish(terminal, handled, outputs)
 
 
-def _show(terminal: Terminal, handled: "Handled", outputs: dict[str, object]) -> None:
-    from reactor.actions.runner import add_summary, set_outputs
-    from reactor.backport.result import error_json, results_json
-    from reactor.cli.summary import show_result
+def poll(
+    skip_resolver_command: SkipCommand = False,
+    skip_model: SkipModel = False,
+    target: o.Targets = None,
+    dry_run: o.DryRun = False,
+    no_submit: o.NoSubmit = False,
+    skip_tests: o.SkipTests = False,
+    skip_lint: o.SkipLint = False,
+    no_resolve: o.NoResolve = False,
+    repo: o.Repo = ".",
+    upstream: o.Upstream = None,
+    upstream_branch: o.UpstreamBranch = None,
+    remote: o.Remote = None,
+    config: o.Config = None,
+    json: o.Json = False,
+) -> None:
+    """Do what a scheduled run does: read CI's verdicts, look after open PRs, and open the next ones."""
+    with session(json) as terminal:
+        options = Options(
+            dry_run=dry_run,
+            no_submit=no_submit,
+            skip_tests=skip_tests,
+            skip_lint=skip_lint,
+            resolve=not no_resolve,
+        )
+        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
+        engine = Engine(workspace, _tools(skip_resolver_command, skip_model))
+        handled = handle(engine, Event("schedule", {}), Request(targets=tuple(target or ()), options=options))
+        if not (handled.results or handled.work.remarks or handled.errors):
+            terminal.say("Nothing to do.")
+        _finish(terminal, handled, {})
 
+
+def _tools(skip_resolver_command: bool, skip_model: bool) -> Tools:
+    tools = Tools().here
+    if skip_resolver_command:
+        tools -= _COMMANDS
+    if skip_model:
+        tools -= _MODEL
+    return Tools(here=tools)
+
+
+def _finish(terminal: Terminal, handled: Handled, outputs: dict[str, object]) -> NoReturn:
     for result in handled.results:
         show_result(terminal, result)
     for remark in handled.work.remarks:
@@ -92,6 +146,7 @@ def _show(terminal: Terminal, handled: "Handled", outputs: dict[str, object]) ->
     brief = [
         {key: each[key] for key in ("target", "outcome", "branch", "pull_request")} for each in document["results"]
     ]
-    set_outputs({"pull-requests": pulls, "results": brief})
+    set_outputs({**outputs, "pull-requests": pulls, "results": brief})
     add_summary(handled.text)
     terminal.document({**document, "remarks": handled.work.remarks, "outputs": outputs})
+    raise typer.Exit(handled.exit)

@@ -18,7 +18,7 @@ Remote = Annotated[str | None, Option("--remote", metavar="NAME", help="The fork
 Config = Annotated[str | None, Option("--config", metavar="FILE", help="Settings, if not .reactor/config.toml.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document, and nothing else, on stdout.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Work the result out. Test nothing and publish nothing.")]
-NoSubmit = Annotated[bool, Option("--no-submit", help="Leave a local branch. Write nothing to GitHub.")]
+NoSubmit = Annotated[bool, Option("--no-submit", help="Leave a local branch. Write nothing to the forge.")]
 SkipTests = Annotated[bool, Option("--skip-tests", help="Skip the gate.")]
 SkipLint = Annotated[bool, Option("--skip-lint", help="Skip the gate's lint checks.")]
 Retest = Annotated[bool, Option("--retest", help="Run the checks even where their results are cached.")]
@@ -27,3 +27,4 @@ Bundle = Annotated[bool, Option("--bundle", help="One PR for all that was asked 
 NoResolve = Annotated[bool, Option("--no-resolve", help="No automatic conflict resolution.")]
 Force = Annotated[bool, Option("--force", help="Pick even what has landed, or is in an open bundle.")]
 Note = Annotated[str | None, Option("--note", metavar="TEXT", help="An extra paragraph for the commit message.")]
+Pause = Annotated[bool, Option("--pause", help="Stop at a conflict, for you to resolve and `continue`.")]

@@ -2,25 +2,39 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from typer import Option
 
 from reactor.cli import options as o
-from reactor.cli.terminal import Terminal, session
+from reactor.cli.summary import show_progressed
+from reactor.cli.terminal import session
+from reactor.engine.engine import Engine
+from reactor.engine.handover import Choice, Handover, hand_over
+from reactor.engine.paused import Paused, PausedRun, find_paused
+from reactor.engine.reopening import run_to_resolve, run_to_resolve_in_bundle
+from reactor.engine.run import Tools
 from reactor.errors import Exit, UsageError
+from reactor.git.repo import Repo
+from reactor.plan.plan import Policy
+from reactor.plan.request import Options, Request, pr_numbers
+from reactor.resolve.resolution import ResolvedBy
+from reactor.workspace import Workspace, WorkspaceOptions
 
-if TYPE_CHECKING:
-    from reactor.backport.by_hand import Progressed
-    from reactor.git.repo import Repo
-
-WhichPr = Annotated[str | None, typer.Option("--pr", metavar="N", help="Which one, if several are under way.")]
-WhichTarget = Annotated[str | None, typer.Option("--target", "-t", metavar="B", help="Likewise.")]
+WhichPr = Annotated[str | None, Option("--pr", metavar="N", help="Which one, if several are under way.")]
+WhichTarget = Annotated[str | None, Option("--target", "-t", metavar="B", help="Which one, by its target.")]
+# A person who takes one PR over has no use for a resolver's attempt at it.
+_FIXUPS_ONLY = Tools(here=frozenset([ResolvedBy.FIXUP]))
 
 
 def resolve(
     pr: o.Prs = None,
     commit_hash: o.Commits = None,
+    bundle: Annotated[
+        bool, Option("--bundle", help="Work on it in the open bundle that holds it or left it out.")
+    ] = False,
+    pause: Annotated[bool, Option("--pause", help="With --bundle: go on to the bundle's other conflicts.")] = False,
     target: o.Targets = None,
     dry_run: o.DryRun = False,
     no_submit: o.NoSubmit = False,
@@ -37,21 +51,32 @@ def resolve(
 ) -> None:
     """Set up a worktree in which to resolve a conflicted backport."""
     with session(json) as terminal:
-        from reactor.backport import by_hand
-        from reactor.backport.request import Options, Request
-        from reactor.workspace import Workspace, WorkspaceOptions
-
-        options = Options(dry_run, no_submit, skip_tests, skip_lint, with_deps=with_deps, note=note)
-        request = Request(tuple(pr or ()), tuple(commit_hash or ()), targets=tuple(target or ()), options=options)
+        options = Options(
+            dry_run=dry_run,
+            no_submit=no_submit,
+            skip_tests=skip_tests,
+            skip_lint=skip_lint,
+            with_deps=with_deps,
+            note=note,
+        )
+        request = Request(
+            prs=tuple(pr or ()), commits=tuple(commit_hash or ()), targets=tuple(target or ()), options=options
+        )
         workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
-        progressed = by_hand.start(workspace, request)
-        _show(terminal, progressed)
+        engine = Engine(workspace) if bundle else Engine(workspace, _FIXUPS_ONLY)
+        run = run_to_resolve_in_bundle(engine, request, pause=pause) if bundle else run_to_resolve(engine, request)
+        progressed = hand_over(engine, run)
+        show_progressed(terminal, progressed)
         # Setting the worktree up is this command's job, and it is done.
         raise typer.Exit(Exit.DONE if progressed.worktree else progressed.result.exit)
 
 
 def resume(
-    reason: Annotated[str | None, typer.Option("--reason", metavar="TEXT", help="Why you resolved it so.")] = None,
+    skip: Annotated[bool, Option("--skip", help="Leave this pick out of the bundle, and go on.")] = False,
+    publish: Annotated[
+        bool, Option("--publish", help="Take this pick, and publish the series so far as a draft.")
+    ] = False,
+    reason: Annotated[str | None, Option("--reason", metavar="TEXT", help="Why you resolved it so.")] = None,
     pr: WhichPr = None,
     target: WhichTarget = None,
     dry_run: o.DryRun = False,
@@ -67,28 +92,39 @@ def resume(
     config: o.Config = None,
     json: o.Json = False,
 ) -> None:
-    """Finish the resolution: write the commit, run the gate, update the PR."""
+    """Take your resolution, and go on to the next conflict or to the PR."""
     with session(json) as terminal:
-        from reactor.backport import by_hand, paused
-        from reactor.backport.request import Options
-        from reactor.workspace import Workspace, WorkspaceOptions
-
-        clone, folder = _find(repo, pr, target)
-        if folder is None:
-            raise UsageError("nothing-paused", "No resolution is under way. Start one with `reactor resolve --pr N`.")
-        state = paused.load(folder)
-        was = state.place
-        place = WorkspaceOptions(
-            was.repo if Path(was.repo).is_dir() else str(clone.git_dir),
-            remote or was.remote,
-            config or was.config,
-            upstream or was.upstream,
-            upstream_branch or was.upstream_branch,
+        clone = Repo(Path(repo))
+        found = _find(clone, pr, target)
+        if found is None:
+            raise UsageError(
+                "nothing-paused", "No resolution is under way.", remedy="Start one with `reactor resolve --pr N`."
+            )
+        options = Options(
+            dry_run=dry_run,
+            no_submit=no_submit,
+            skip_tests=skip_tests,
+            skip_lint=skip_lint,
+            retest=retest,
+            note=note,
         )
-        options = Options(dry_run, no_submit, skip_tests, skip_lint, retest, note=note)
-        progressed = by_hand.resume(Workspace(place, terminal.progress), state, options, reason)
-        _show(terminal, progressed)
-        if not progressed.worktree and clone.work_tree == folder:
+        with found.lock(wait=False):
+            stored = found.load()
+            was = stored.place
+            place = WorkspaceOptions(
+                repo=was.repo if Path(was.repo).is_dir() else str(clone.git_dir),
+                remote=remote or was.remote,
+                config=config or was.config,
+                upstream=upstream or was.upstream,
+                upstream_branch=upstream_branch or was.upstream_branch,
+            )
+            workspace = Workspace(place, terminal.progress)
+            is_series = isinstance(stored, Paused) and stored.run.plan.policy != Policy.WHOLE
+            engine = Engine(workspace) if is_series else Engine(workspace, _FIXUPS_ONLY)
+            handover = Handover(engine, PausedRun(workspace.repo, found.name))
+            progressed = handover.resume(stored, Choice(skip=skip, publish=publish), options, reason)
+        show_progressed(terminal, progressed)
+        if not progressed.worktree and clone.work_tree == found.folder:
             terminal.say(f"The worktree is removed. Go back with: cd {shlex.quote(place.repo)}")
         raise typer.Exit(progressed.result.exit)
 
@@ -96,31 +132,15 @@ def resume(
 def abort(pr: WhichPr = None, target: WhichTarget = None, repo: o.Repo = ".", json: o.Json = False) -> None:
     """Give the resolution up, and remove its worktree."""
     with session(json) as terminal:
-        from reactor.backport import paused
-        from reactor.git.repo import Repo
-
-        clone, folder = _find(repo, pr, target)
-        if folder:
-            paused.discard(Repo(clone.git_dir), folder)
-        terminal.say(f"Removed {folder}. Any PR is as it was." if folder else "No resolution is under way.")
-        terminal.document({"results": [], "worktree": str(folder) if folder else None})
-
-
-def _find(repo: str, pr: str | None, target: str | None) -> tuple["Repo", Path | None]:
-    from reactor.backport.paused import find_paused
-    from reactor.backport.request import pr_numbers
-    from reactor.git.repo import Repo
-
-    clone = Repo(Path(repo))
-    return clone, find_paused(clone, pr_numbers([pr], None)[0] if pr else None, target)
+        clone = Repo(Path(repo))
+        found = _find(clone, pr, target)
+        if found:
+            with found.lock(wait=False):
+                # From the git folder, since the caller may be in the very worktree that goes.
+                PausedRun(Repo(clone.git_dir), found.name).discard()
+        terminal.say(f"Removed {found.folder}. Any PR is as it was." if found else "No resolution is under way.")
+        terminal.document({"results": [], "worktree": str(found.folder) if found else None})
 
 
-def _show(terminal: Terminal, progressed: "Progressed") -> None:
-    from reactor.backport.result import results_json
-    from reactor.cli.summary import show_result
-
-    show_result(terminal, progressed.result, advise=False)
-    if progressed.worktree:
-        terminal.say(f"\n  cd {shlex.quote(str(progressed.worktree))}", "bold")
-        terminal.say("Edit the files there, then run `reactor continue`. To give up, run `reactor abort`.")
-    terminal.document({**results_json([progressed.result]), "worktree": str(progressed.worktree or "") or None})
+def _find(clone: Repo, pr: str | None, target: str | None) -> PausedRun | None:
+    return find_paused(clone, pr_numbers([pr], None)[0] if pr else None, target)

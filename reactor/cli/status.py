@@ -36,8 +36,8 @@ def status(
 ) -> None:
     """Show what became of each upstream commit."""
     with session(json, "targets") as terminal:
-        from reactor.backport.plan import fetched_targets
-        from reactor.backport.request import pr_numbers
+        from reactor.engine.engine import fetched_targets
+        from reactor.plan.request import pr_numbers
         from reactor.status.query import Query, status_json, status_of
         from reactor.workspace import Workspace, WorkspaceOptions
 

@@ -1,98 +1,188 @@
-"""A job's result, for people."""
+"""A run's result, for people."""
 
+import shlex
+from collections import Counter
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import typer
 
-from reactor.backport.delivery import Delivery
-from reactor.backport.pick import Pick
-from reactor.backport.pull_text import PullText
-from reactor.backport.result import Result, results_json
 from reactor.cli.terminal import Terminal
+from reactor.engine.handover import Progressed, Stop
+from reactor.engine.result import Result, commits_json, results_json
 from reactor.errors import worst_exit
-from reactor.gate.report import Report
+from reactor.gate.report import Report, Verdict
+from reactor.model import PickOutcome
+from reactor.plan.plan import Plan
+from reactor.plan.series import Action, Pick
+from reactor.publish.delivery import Delivery, Reach
+from reactor.publish.pull_text import PullText
 from reactor.render.text import one_line, plural, shorten, some
 
-STYLES = {
-    **dict.fromkeys(("clean", "passed", "present", "landed"), "green"),
-    **dict.fromkeys(("resolved", "not-tested", "skipped", "blocked", "excluded", "deferred", "left-out"), "yellow"),
-    **dict.fromkeys(("conflict", "failed", "error", "reverted"), "red"),
+_STYLES = {
+    **dict.fromkeys(("clean", "passed", "present"), "green"),
+    **dict.fromkeys(("resolved", "not-tested", "pending", "skipped", "blocked", "excluded"), "yellow"),
+    **dict.fromkeys(("conflict", "failed", "error"), "red"),
 }
 _MOST_SHOWN = 10
+# In a longer series, only the picks that need attention are listed.
+_MOST_PICKS_LISTED = 40
 
 
-def finish(terminal: Terminal, results: Sequence[Result]) -> None:
+def finish(terminal: Terminal, results: Sequence[Result]) -> NoReturn:
     for result in results:
         show_result(terminal, result)
     terminal.document(results_json(results))
     raise typer.Exit(worst_exit(result.exit for result in results))
 
 
-def show_result(terminal: Terminal, result: Result, *, advise: bool = True) -> None:
-    job = result.job
-    if not job.changes:
-        terminal.say(f"{job.target}: nothing is pending", "green")
-        return
-    taken = f"{sum(pick.is_taken for pick in result.picks)} of {plural(len(job.commits), 'commit')}"
-    terminal.say(
-        f"{taken if job.is_bundle else job.changes[0].name} → {job.target}: {result.outcome}",
-        f"bold {STYLES[result.outcome]}",
-    )
+def show_progressed(terminal: Terminal, progressed: Progressed) -> None:
+    result, stop = progressed.result, progressed.stop
+    if not (stop and result.stop):
+        show_result(terminal, result)
+    if stop:
+        show_stop(terminal, result, stop)
+    if progressed.worktree:
+        terminal.say(f"\n  cd {shlex.quote(str(progressed.worktree))}", "bold")
+        terminal.say("Edit the files there, then run `reactor continue`. To give up, run `reactor abort`.")
+        if result.plan.leaves_out:
+            terminal.say(
+                "`continue --skip` leaves this pick out. `continue --publish` opens a draft of the series so far."
+            )
+    worktree = str(progressed.worktree) if progressed.worktree else None
+    terminal.document({**results_json([result]), "worktree": worktree, "stop": _stop_json(stop) if stop else None})
+
+
+def show_result(terminal: Terminal, result: Result) -> None:
+    plan = result.plan
+    style = "yellow" if result.series and result.series.left_out and result.series.taken else _STYLES[result.outcome]
+    terminal.say(_headline(result), f"bold {style}")
+    is_long = len(result.picks) > _MOST_PICKS_LISTED
     for pick in result.picks:
-        _show_pick(terminal, pick, alone=len(result.picks) == 1)
-    if needs := [commit.name for commit in job.unmet_needs]:
+        if not (is_long and pick.outcome == PickOutcome.CLEAN and pick.action in (Action.PICK, Action.COME_ALONG)):
+            _show_pick(terminal, plan, pick, alone=len(result.picks) == 1 and not plan.merge)
+    if needs := [commit.name for commit in plan.unmet_needs]:
         terminal.say(f"  Needs: {some(needs, 40)}. Add --with-deps to take {'them' if needs[1:] else 'it'} too.")
     if result.text:
         show_tests(terminal, result.report)
-    for warning in result.warnings:
-        terminal.say(f"  Warning: {one_line(warning)}", "yellow")
+    _show_warnings(terminal, result)
     if result.error:
         terminal.say(f"  error: {result.error.message}", "red")
-    show_delivery(terminal, result.delivery, job.branch, result.text)
-    stuck = next((pick for pick in result.picks if pick.outcome == "conflict"), None)
-    if stuck and advise:
-        terminal.say(f"  Next: reactor resolve {stuck.change.selector} --target {job.target}")
+    show_delivery(terminal, result.delivery, plan.branch, result.text)
+    if command := result.next_command:
+        terminal.say(f"  Next: {command}")
 
 
 def show_delivery(terminal: Terminal, delivery: Delivery, branch: str, text: PullText | None) -> None:
-    if delivery.pull:
-        kind = "draft PR" if delivery.pull.draft else "PR"
-        terminal.say(f"  {f'Opened {kind}' if delivery.created else f'Open {kind}'}: {delivery.pull.url}", "bold")
-    elif delivery.reach == "local-branch":
+    if pull := delivery.pull:
+        state = "Opened" if delivery.created else "Open" if pull.is_open else "Closed"
+        terminal.say(f"  {'Merged' if pull.merged else state} {'draft PR' if pull.draft else 'PR'}: {pull.url}", "bold")
+    elif delivery.reach == Reach.LOCAL_BRANCH:
         terminal.say(f"  Left on the local branch {branch}", "bold")
-    elif delivery.reach == "pushed" and text:
+    elif delivery.reach == Reach.PUSHED and text:
         terminal.say(f"  Pushed {branch}. The text for its pull request:", "bold")
         terminal.say(f"\n{text.title}\n\n{text.body}")
     elif delivery.commit:
         terminal.say(f"  Nothing was published. To see it: git show {delivery.commit[:12]}")
 
 
-def _show_pick(terminal: Terminal, pick: Pick, *, alone: bool) -> None:
-    subject = shorten(one_line(pick.commit.subject), 90) + " (prerequisite)" * pick.change.prerequisite
-    terminal.say(f"  {subject}" if alone else f"  {pick.outcome:<9}{subject}", None if alone else STYLES[pick.outcome])
-    details = [pick.reason] if pick.reason and pick.outcome != "conflict" else []
-    if pick.outcome == "conflict":
-        details += [f"{conflict.path}: {conflict.kind}" for conflict in pick.conflicts]
-    details += [f"{resolution.path}: {resolution.action}" for resolution in pick.resolutions]
-    details += [f"dropped: {some(pick.dropped)}"] * bool(pick.dropped)
-    for detail in details[:_MOST_SHOWN]:
-        terminal.say(f"{' ' * (4 if alone else 11)}{one_line(detail)}")
-    if details[_MOST_SHOWN:]:
-        terminal.say(f"{' ' * (4 if alone else 11)}and {len(details) - _MOST_SHOWN} more")
-
-
 def show_tests(terminal: Terminal, report: Report) -> None:
-    verdict = "NOT TESTED" if report.verdict == "not-tested" else report.verdict
+    verdict = "NOT TESTED" if report.verdict == Verdict.NOT_TESTED else report.verdict
     counts = {
         "passed": sum(check.passed for check in report.checks),
         "failing on the base too": len(report.known_failures),
+        "failing for another reason than on the base": len(report.changed_failures),
         "could not run": len(report.not_run),
         "flaky": len(report.flaky),
     }
     tally = "".join(f", {count} {what}" for what, count in counts.items() if count)
-    terminal.say(f"  Tests: {verdict} ({one_line(report.reason)}{tally})", STYLES[report.verdict])
-    for failure in report.new_failures[:_MOST_SHOWN]:
+    terminal.say(f"  Tests: {verdict} ({one_line(report.reason)}{tally})", _STYLES[report.verdict])
+    for failure in (*report.new_failures, *report.changed_failures)[:_MOST_SHOWN]:
         terminal.say(f"    {one_line(failure.name)}", "red")
     for check in report.checks:
-        if check.log and (check.verdict == "failed" or check.blocked):
-            terminal.say(f"    Log of {one_line(check.name)}: {check.log}")
+        if check.log and (check.verdict == Verdict.FAILED or check.blocked):
+            terminal.say(f"    Log of {one_line(check.name)}: {one_line(check.log)}")
+
+
+def _headline(result: Result) -> str:
+    plan = result.plan
+    if not plan.steps:
+        if plan.merge:
+            return f"{plan.target}: there is nothing to merge"
+        return f"{plan.target}: nothing is pending{', but see below' if result.warnings else ''}"
+    if not (plan.is_bundle or plan.merge):
+        return f"{plan.steps[0].name} → {plan.target}: {result.outcome}"
+    picks = [pick for pick in result.picks if pick.action != Action.REVERT]
+    arrived = sum(pick.is_taken or pick.action == Action.COME_ALONG for pick in picks)
+    counted = f"{arrived} of {plural(len(plan.commits), 'commit')} → {plan.target}"
+    left_out = Counter(pick.outcome for pick in picks if pick.is_left_out)
+    if result.error or not left_out:
+        return f"{counted}: {result.outcome}"
+    if plan.merge:
+        return f"{counted}: stopped before {next(pick.name for pick in picks if pick.is_left_out)}"
+    return f"{counted}: {left_out.total()} left out ({', '.join(f'{n} {why}' for why, n in left_out.most_common())})"
+
+
+def _show_pick(terminal: Terminal, plan: Plan, pick: Pick, *, alone: bool) -> None:
+    subject = shorten(one_line(pick.commit.subject), 90)
+    if pick.change.prerequisite:
+        subject += " (prerequisite)"
+    if pick.action == Action.REVERT:
+        subject = f"Revert of {subject}"
+    terminal.say(f"  {subject}" if alone else f"  {pick.outcome:<9}{subject}", None if alone else _STYLES[pick.outcome])
+    details = [pick.reason] if pick.reason and pick.outcome != PickOutcome.CONFLICT else []
+    if pick.outcome == PickOutcome.CONFLICT:
+        details += [f"{conflict.path}: {conflict.kind}" for conflict in pick.conflicts] or [pick.reason]
+        if pick.needs:
+            details.append(f"it needs {some((commit.name for commit in pick.needs), 40)}")
+    details += [f"{resolution.path}: {resolution.action}" for resolution in (*pick.resolutions, *pick.fixups)]
+    if pick.dropped:
+        details.append(f"dropped: {some(pick.dropped)}")
+    if later := [commit.name for commit in plan.follow_ups.get(pick.commit.sha, ()) if pick.is_taken]:
+        details.append(f"upstream later fixed or reverted it in {some(later)}")
+    _show_lines(terminal, details, " " * (4 if alone else 11))
+
+
+def show_stop(terminal: Terminal, result: Result, stop: Stop) -> None:
+    pick, plan = stop.pick, result.plan
+    place = f", commit {stop.position} of {stop.total}" if stop.total > 1 and not plan.merge else ""
+    terminal.say(f"{pick.name} → {plan.target}: stopped{place}", "bold red" if pick.conflicts else "bold")
+    terminal.say(f"  {shorten(one_line(pick.commit.subject), 90)}")
+    files = [f"{conflict.path}: {conflict.kind}" for conflict in pick.conflicts]
+    _show_lines(terminal, files + [f"{each.path}: {each.action}" for each in pick.resolutions], "    ")
+    causes = [f"The fork's side is from {c.sha[:12]} {shorten(c.subject, 70)}" for c in stop.causes[:3]]
+    _show_lines(terminal, causes, "  ")
+    if stop.missing:
+        terminal.say(f"  It builds on {some((commit.name for commit in stop.missing), 10)}, which {plan.target} lacks.")
+    if stop.waiting:
+        names = some(commit.name for commit in stop.waiting)
+        terminal.say(f"  Waiting on it: {plural(len(stop.waiting), 'later pick')} ({names})")
+    terminal.say(f"  Brief: {stop.brief}")
+    if result.stop:
+        _show_warnings(terminal, result)
+
+
+def _stop_json(stop: Stop) -> dict[str, Any]:
+    return {
+        "pr": stop.pick.change.pr,
+        "sha": stop.pick.commit.sha,
+        "position": stop.position,
+        "total": stop.total,
+        "conflicts": [conflict.path for conflict in stop.pick.conflicts],
+        "causes": [commit.sha for commit in stop.causes],
+        "needs": commits_json(stop.missing),
+        "waiting": commits_json(stop.waiting),
+        "brief": str(stop.brief),
+    }
+
+
+def _show_warnings(terminal: Terminal, result: Result) -> None:
+    for warning in result.warnings:
+        terminal.say(f"  Warning: {one_line(warning)}", "yellow")
+
+
+def _show_lines(terminal: Terminal, lines: Sequence[str], indent: str) -> None:
+    for line in lines[:_MOST_SHOWN]:
+        terminal.say(f"{indent}{one_line(line)}")
+    if lines[_MOST_SHOWN:]:
+        terminal.say(f"{indent}and {len(lines) - _MOST_SHOWN} more")

@@ -15,6 +15,7 @@ from reactor.render.text import for_log
 
 SCHEMA = 1
 _INTERRUPTED = 130
+_STEPS_FOR_A_LINE = 50
 
 
 class Terminal:
@@ -22,21 +23,22 @@ class Terminal:
         """`listing` is the key of the JSON document's list, which an error leaves empty."""
         self.as_json = as_json
         self._listing = listing
-        self._spinner: Any = None
-        self._step: str | None = None
+        self._live: Any = None
         self._is_live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb" and not os.environ.get("CI")
 
-    def progress(self, text: str) -> None:
+    def progress(self, text: str, /, *, done: int = 0, total: int = 0) -> None:
         if not self._is_live:
-            print(for_log(f"reactor: {text}"), file=sys.stderr, flush=True)
+            if not total or (done and done % _STEPS_FOR_A_LINE == 0):
+                count = f" ({done} of {total})" if total else ""
+                print(for_log(f"reactor: {text}{count}"), file=sys.stderr, flush=True)
             return
-        from rich.console import Console
-        from rich.text import Text
+        from reactor.cli.live import LiveStep  # rich is slow to import, and a log has no use for it.
 
-        self._finish_step()
-        self._step = for_log(text)
-        self._spinner = Console(stderr=True).status(Text(self._step))
-        self._spinner.start()
+        if self._live is None or not total:
+            self._finish_step()
+            self._live = LiveStep(for_log(text))
+        if total:
+            self._live.count(for_log(text), done, total)
 
     def say(self, text: str = "", style: str | None = None) -> None:
         """For people. With --json it goes to stderr."""
@@ -58,18 +60,17 @@ class Terminal:
         return error.exit
 
     def _finish_step(self, *, done: bool = True) -> None:
-        if self._spinner:
-            self._spinner.stop()
-            self._spinner = None
-            self._print(f"{'·' if done else '✗'} {self._step}", "dim", to_stderr=True)
+        if self._live:
+            step, self._live = self._live, None
+            step.stop()
+            self._print(f"{'·' if done else '✗'} {step.title}", "dim", to_stderr=True)
 
     def _print(self, text: str, style: str | None, *, to_stderr: bool) -> None:
         stream = sys.stderr if to_stderr else sys.stdout
         if style and stream.isatty():
-            from rich.console import Console
-            from rich.text import Text
+            from reactor.cli.live import print_styled
 
-            Console(stderr=to_stderr, soft_wrap=True).print(Text(for_log(text), style=style))
+            print_styled(for_log(text), style, to_stderr=to_stderr)
         else:
             print(for_log(text), file=stream, flush=to_stderr)
 

@@ -1,9 +1,11 @@
 """Writes the commits that get published."""
 
+from collections.abc import Sequence
+
 from reactor.errors import ReactorError
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError
-from reactor.model import Commit
+from reactor.model import Commit, CommitId
 
 _SIGNATURE_FORMATS = {"gpg": "openpgp", "ssh": "ssh"}
 
@@ -16,7 +18,12 @@ class Committer:
         self._config = {"gpg.format": _SIGNATURE_FORMATS[sign]} if sign in _SIGNATURE_FORMATS else {}
         self._signs = bool(self._config) or (sign == "git" and repo.is_on("commit.gpgsign"))
 
-    def write(self, tree: str, parent: str, message: str, author: Commit | None) -> str:
+    @property
+    def identity(self) -> str:
+        name, email = self._repo.committer
+        return f"{name} <{email}>"
+
+    def write(self, tree: str, parents: Sequence[str], message: str, author: Commit | None) -> CommitId:
         name, email = self._repo.committer
         identity = {
             "GIT_COMMITTER_NAME": name,
@@ -27,9 +34,11 @@ class Committer:
         if author and author.author_date:
             identity["GIT_AUTHOR_DATE"] = f"@{author.author_date}"
         signing = f"-S{self._key or ''}" if self._signs else "--no-gpg-sign"
-        arguments = ("commit-tree", signing, "-p", parent, tree)
+        arguments = ("commit-tree", signing, *(word for parent in parents for word in ("-p", parent)), tree)
         try:
-            return self._repo.git(*arguments, stdin=message.encode(), environment=identity, config=self._config)
+            return CommitId(
+                self._repo.git(*arguments, stdin=message.encode(), environment=identity, config=self._config)
+            )
         except GitError as error:
             if not self._signs:
                 raise

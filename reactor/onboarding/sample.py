@@ -27,6 +27,11 @@ def last_tile(size, tile):
 def warps(threads):
     return math.ceil(threads / WARP)
 """
+_DEFAULTS = """\
+# In elements.
+
+TILE = 16
+"""
 _TESTS = """\
 import tiles
 
@@ -68,6 +73,7 @@ def test_on_the_accelerator():
     raise RuntimeError("no accelerator here")
 """
 _SETTINGS = """\
+upstream = "../upstream"
 upstream_name = "sample/tiles"
 commit.sign = "no"
 
@@ -91,6 +97,8 @@ _UPSTREAM_PRS = (
     ("Mention warps in the guide (#104)", ("README.md", "into tiles", "into tiles and warps")),
     ("Import operator (#105)", ("tiles.py", "import math\n", "import math\nimport operator\n")),
     ("Add a changelog (#106)", ("CHANGES.md", "", "Nothing yet.\n")),
+    ("Make the default tile larger (#107)", ("defaults.py", "TILE = 16", "TILE = 32")),
+    ("Explain the default tile (#108)", ("defaults.py", "# In elements.", "# In elements, along one axis.")),
 )
 _WEEK = 7 * 86400
 
@@ -101,7 +109,7 @@ class _Author:
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.git = Git(folder, {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"})
-        self._time = int(time.time()) - 8 * _WEEK
+        self._time = int(time.time()) - 10 * _WEEK
 
     def commit(self, message: str, *edits: tuple[str, str, str]) -> None:
         for name, old, new in edits:
@@ -119,7 +127,7 @@ def make_sample(folder: Path) -> tuple[Path, Path]:
     """The fork and upstream."""
     upstream, fork = _Author(folder / "upstream"), _Author(folder / "fork")
     upstream.git("init", "-q", "--initial-branch=main")
-    upstream.commit("Start", ("tiles.py", "", _TILES), ("test_tiles.py", "", _TESTS))
+    upstream.commit("Start", ("tiles.py", "", _TILES), ("test_tiles.py", "", _TESTS), ("defaults.py", "", _DEFAULTS))
     fork.git("clone", "-q", str(upstream.git.folder), ".")
     fork.git("remote", "remove", "origin")
     fork.commit(
@@ -133,6 +141,12 @@ def make_sample(folder: Path) -> tuple[Path, Path]:
             _SETTINGS.format(run=json.dumps(f"{shlex.quote(sys.executable)} run_tests.py", ensure_ascii=False)),
         ),
     )
+    fork.commit("Fit the tile to the accelerator", ("defaults.py", "TILE = 16", "TILE = 24"))
     for message, *edits in _UPSTREAM_PRS:
         upstream.commit(message, *edits)
     return fork.git.folder, upstream.git.folder
+
+
+def resolve_sample_conflict(worktree: Path) -> None:
+    """As a maintainer would: upstream doubles the tile, so the fork doubles its own."""
+    (worktree / "defaults.py").write_text(_DEFAULTS.replace("TILE = 16", "TILE = 48"))

@@ -15,7 +15,17 @@ from reactor.storage import cache_folder
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
 BUILT_IN = next(path for path in (_PACKAGE / "templates", _PACKAGE.parent / "templates") if path.is_dir())
-_FILTERS = (text.code, text.cell, text.fenced, text.excerpt, text.one_line, text.plural, text.shorten, text.some)
+_FILTERS = (
+    text.code,
+    text.cell,
+    text.fenced,
+    text.link,
+    text.excerpt,
+    text.one_line,
+    text.plural,
+    text.shorten,
+    text.some,
+)
 
 
 class Templates:

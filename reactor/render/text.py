@@ -1,6 +1,7 @@
 """Makes untrusted text harmless in a commit message, in Markdown and in a log."""
 
 import re
+import urllib.parse
 from collections.abc import Iterable
 
 from reactor.redaction import redact
@@ -89,6 +90,13 @@ def code(text: object) -> str:
 def cell(text: object) -> str:
     """A code span for a table, where even code ends at a vertical bar."""
     return code(text).replace("|", "\\|")
+
+
+def link(url: str | None, label: str) -> str:
+    """A Markdown link in brackets, after a space. Empty for anything but a web address."""
+    if not url or not url.startswith(("https://", "http://")):
+        return ""
+    return f" ([{label}]({urllib.parse.quote(url, safe=':/?=&%#~+,;', errors='replace')}))"
 
 
 def fenced(text: str, language: str = "") -> str:

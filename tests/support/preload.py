@@ -7,8 +7,8 @@ import pkgutil
 import reactor
 
 for module in pkgutil.walk_packages(reactor.__path__, "reactor."):
-    if not module.name.endswith("__main__"):
+    if module.name not in ("reactor.__main__", "reactor.resolve.agent"):
         importlib.import_module(module.name)
-for library in ("git", "github", "jinja2.sandbox", "junitparser", "pathspec", "pyflakes.checker", "tomllib", "pytest"):
+for library in ("github", "jinja2.sandbox", "pathspec", "pyflakes.checker", "tomllib", "pytest"):
     importlib.import_module(library)
 gc.freeze()

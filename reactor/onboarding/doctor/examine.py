@@ -2,21 +2,16 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from reactor.backport.job import Job
-from reactor.backport.message import write_commits
-from reactor.backport.pick import Pick, Series
-from reactor.backport.pull_text import pull_text
-from reactor.backport.request import Options
 from reactor.errors import ReactorError
-from reactor.gate.report import Report, Verdict
 from reactor.git.repo import Repo
 from reactor.ledger.ledger import Ledger
-from reactor.model import Change, Progress
+from reactor.model import Progress
 from reactor.onboarding.ci_jobs import ForkCi, read_ci
 from reactor.onboarding.doctor.finding import Finding, Subject
 from reactor.onboarding.doctor.forge import TOKEN, examine_forge
 from reactor.onboarding.doctor.gate import CI, GATE, examine_ci, examine_gate
 from reactor.onboarding.doctor.workflow import WORKFLOW, examine_workflow
+from reactor.publish.sample import render_samples
 from reactor.remotes.fork import BRANCH_PREFIX
 from reactor.resolve.resolvers import check_model
 from reactor.settings.schema import Resolver
@@ -91,12 +86,8 @@ def _templates(workspace: Workspace, target: str) -> Iterator[Finding]:
     """Renders and signs a sample commit, which no ref points to."""
     for name in workspace.templates.replacements:
         workspace.templates.check(name)
-    commit = workspace.repo.commit(workspace.fork.tip(target))
-    change = Change((commit,), 1)
-    job = Job(target, commit.sha, commit.tree, "", (change,), Options())
-    series = Series((Pick(change, commit, "clean", commit.tree, commit.tree, is_taken=True),), commit.tree)
-    write_commits(workspace, job, series)
-    pull_text(workspace, job, series, Report(Verdict.SKIPPED), (), draft=False)
+    tip, message = workspace.fork.tip(target), workspace.settings.message
+    render_samples(workspace.source(), workspace.templates, message, workspace.committer, target, tip)
     yield TEMPLATES.ok(f"a sample commit and PR were written ({len(workspace.templates.replacements)} replaced)")
 
 

@@ -1,1 +1,0 @@
-"""The one road: request -> plan -> pick -> verify -> publish -> result."""

@@ -1,0 +1,278 @@
+"""The one sequence of stages. The command line, `continue`, each Actions phase and each CI event only call this.
+
+    plan -> start -> verify (pick, resolve, test) -> publish
+
+`verify` replays the run as far as this process can. It may end at a pick that waits for a person, at a resolver or
+a test that waits for another job, or at a build that waits for the fork's CI.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from reactor.engine.bisection import Judge
+from reactor.engine.judges import LocalJudge
+from reactor.engine.marking import marker_for
+from reactor.engine.picking import PickCache
+from reactor.engine.recovery import CiReader, Recovery
+from reactor.engine.replay import Replayer
+from reactor.engine.result import Result
+from reactor.engine.reviewing import Reviewer
+from reactor.engine.run import Run, Tools, Verdicts
+from reactor.engine.verifying import Verification, Verifier
+from reactor.errors import ReactorError
+from reactor.gate.gate import Gate, has_checks
+from reactor.gate.report import Report, Verdict
+from reactor.model import CommitId
+from reactor.plan.branches import published_branch
+from reactor.plan.marker import Marker, marker_in
+from reactor.plan.plan import Plan
+from reactor.plan.planner import Planner
+from reactor.plan.request import Request
+from reactor.plan.series import Series
+from reactor.publish.commits import CommitWriter
+from reactor.publish.delivery import Deliverer, Delivery
+from reactor.publish.publisher import Publisher
+from reactor.publish.wording import Wording
+from reactor.render.commands import source_flags
+from reactor.render.text import some
+from reactor.resolve.resolution import ResolvedBy
+from reactor.resolve.resolvers import configured_resolvers
+from reactor.workspace import Workspace
+
+_ALL_TOOLS = Tools()
+
+
+class Engine:
+    def __init__(self, workspace: Workspace, tools: Tools = _ALL_TOOLS, *, runs_checks: bool = True) -> None:
+        self.workspace = workspace
+        self.settings = workspace.settings
+        self.fork = workspace.fork
+        # What has been picked already in this process, or in a paused series.
+        self.picks: PickCache = {}
+        self._tools = tools
+        self._runs_checks = runs_checks
+        self._progress = workspace.progress
+        self._resolvers = configured_resolvers(self.fork, self.settings.resolver, self._progress)
+
+    # The stages.
+
+    def plan(self, request: Request) -> list[Plan]:
+        source = self.workspace.source(request.source)
+        source.upstream.ask_ahead()
+        return self.planner(request.source).plan(request, fetched_targets(self.workspace, request.targets))
+
+    def start(self, plan: Plan, *, is_upkeep: bool = False, may_stay: bool = True) -> Run:
+        """A run for the plan, with what its branch and PR hold from earlier runs.
+
+        A PR that waits for CI stays on its base, unless `may_stay` is false.
+        """
+        branch = published_branch(self.fork, plan.branch, plan.base) if plan.steps and not plan.covered_by else None
+        if branch is None:
+            return Run(plan=plan)
+        forge = self.fork.forge
+        pull = forge.open_pull_from(plan.branch) if forge else None
+        marker = (marker_in(pull.body) if pull else None) or Marker()
+        keeps = {ResolvedBy.HAND}
+        if not plan.options.retest:
+            # A person who runs the command again may have mended resolver.command meanwhile.
+            keeps |= {ResolvedBy.MODEL, ResolvedBy.COMMAND} if is_upkeep else {ResolvedBy.MODEL}
+        stays = may_stay and (is_upkeep or marker.ci == Verdict.PENDING)
+        recovery = Recovery(self.workspace.source(plan.source), self.settings, plan, branch, marker)
+        run = recovery.run(self.ci if not plan.options.is_rehearsal else None, keeps=frozenset(keeps), stays=stays)
+        # A rerun may give CI's verdict on a person's commits, but it never replaces them.
+        is_needed = any(commit.sha not in plan.present for commit in plan.commits)
+        if is_needed and not plan.options.is_rehearsal and not (run.published and run.published.builds):
+            branch.refuse_if_touched()
+        return run
+
+    def verify(self, run: Run, verdicts: Verdicts | None = None) -> Verification:
+        """`verdicts` has what the local gate found in another job, and gains what it finds here."""
+        known = Verdicts() if verdicts is None else verdicts
+        verifier = Verifier(
+            self.replayer(run.plan),
+            self.settings,
+            lambda current: self._local_judge(current, known),
+            self._progress,
+            asks_ci=self.ci is not None,
+        )
+        return verifier.verify(run)
+
+    def publish(self, verification: Verification, *, refusal: str | None = None, may_open_draft: bool = True) -> Result:
+        run, report = verification.run, verification.report
+        plan, series = run.plan, self._reviewed(run.plan, verification.series)
+        result = Result(run=run, series=series, report=report, culprit=verification.culprit)
+        if series.stop:
+            return replace(result, warnings=(*plan.warnings, *series.stop.complaints))
+        _refuse_to_lose_work(run, series)
+        commits: Sequence[CommitId] = ()
+        if verification.is_of_branch and run.published:
+            commits = self._commits_on_branch(verification)
+            shown = (*run.published.local_checks, *report.checks)
+            report = replace(report, checks=shown)
+        try:
+            publication = self.publisher(plan).publish(
+                plan,
+                series,
+                report,
+                marker_for(replace(verification, series=series)),
+                commits=commits,
+                replaces=run.replaces,
+                by_hand=run.resolved_by_hand.intersection(pick.key for pick in series.picks),
+                refusal=refusal or self._why_outdated(plan, series, report),
+                may_open_draft=may_open_draft,
+            )
+        except ReactorError as error:
+            return replace(result, error=error)
+        return replace(
+            result,
+            report=report,
+            delivery=publication.delivery,
+            text=publication.text,
+            warnings=publication.warnings,
+        )
+
+    # The stages in one go.
+
+    def advance(self, run: Run, *, may_open_draft: bool = True) -> Result:
+        """Takes the run as far as it goes. Its error, if any, is part of the result, and stops no other run."""
+        plan = run.plan
+        try:
+            if plan.covered_by:
+                return self._covered(run)
+            if plan.steps:
+                what = plan.steps[0].name if len(plan.steps) == 1 else f"{len(plan.steps)} changes"
+                self._progress(f"{'Merging' if plan.merge else 'Picking'} {what} onto {plan.target}")
+            return self.publish(self.verify(self._on_current_tip(run)), may_open_draft=may_open_draft)
+        except ReactorError as error:
+            return Result(run=run, error=error)
+
+    def execute(self, plan: Plan) -> Result:
+        try:
+            return self.advance(self.start(plan))
+        except ReactorError as error:
+            return Result(run=Run(plan=plan), error=error)
+
+    def outline(self, run: Run) -> Series:
+        """The series as far as it can be told with no resolver, no fixup and no test."""
+        _, series = self.replayer(run.plan, Tools(here=frozenset())).replay(run)
+        return replace(series, picks=tuple(replace(pick, fixup_complaint=None) for pick in series.picks))
+
+    def will_be_draft(self, plan: Plan) -> bool:
+        series = self._reviewed(plan, self.outline(Run(plan=plan)))
+        return self.publisher(plan).needs_a_person(plan, series, may_pass=True)
+
+    # The parts.
+
+    @cached_property
+    def ci(self) -> CiReader | None:
+        forge = self.fork.forge
+        return CiReader(forge, self.settings.tests) if forge and self.settings.tests.ci else None
+
+    def flags(self, own_branch: str | None = None) -> tuple[str, ...]:
+        given, project = self.workspace.place, self.fork.project
+        upstream, branch = given.upstream, given.upstream_branch
+        if own_branch:
+            is_on_github = self.settings.forge == "github"
+            upstream, branch = project.slug if project and is_on_github else self.workspace.fork_address, own_branch
+        return source_flags(upstream=upstream, upstream_branch=branch, config=given.config, remote=given.remote)
+
+    def planner(self, own_branch: str | None = None) -> Planner:
+        source = self.workspace.source(own_branch)
+        return Planner(self.fork, source, self.settings, self._progress, self.flags(own_branch))
+
+    def replayer(self, plan: Plan, tools: Tools | None = None) -> Replayer:
+        source = self.workspace.source(plan.source)
+        tools = tools or self._tools
+        return Replayer(self.fork, source, self.settings, self._resolvers, tools, self.picks, self._progress)
+
+    def wording(self, own_branch: str | None = None) -> Wording:
+        project = self.workspace.source(own_branch).upstream.project
+        return Wording(self.workspace.templates, self.settings.message, project)
+
+    def commit_writer(self, own_branch: str | None = None) -> CommitWriter:
+        return CommitWriter(self.workspace.committer, self.wording(own_branch))
+
+    def deliverer(self) -> Deliverer:
+        return Deliverer(self.fork, self.workspace.committer, self.settings.pull_request, self._progress)
+
+    def publisher(self, plan: Plan) -> Publisher:
+        source, wording = self.workspace.source(plan.source), self.wording(plan.source)
+        return Publisher(self.fork, source, self.settings, wording, self.commit_writer(plan.source), self.deliverer())
+
+    def _local_judge(self, run: Run, verdicts: Verdicts) -> Judge:
+        plan, setup = run.plan, self.workspace.gate_setup
+        # With no check to run, the gate runs nothing, so any job may ask it.
+        if not self._runs_checks and has_checks(setup, plan.base_tree):
+            return LocalJudge(verdicts, None)
+        options = plan.options
+        return LocalJudge(
+            verdicts, Gate(setup, plan.target, plan.base_tree, skip_lint=options.skip_lint, retest=options.retest)
+        )
+
+    def _covered(self, run: Run) -> Result:
+        bundle = run.plan.covered_by
+        assert bundle
+        advice = f"The open bundle {bundle.url} holds this already. Use --force for a PR of its own."
+        return Result(
+            run=run,
+            series=self.outline(run),
+            report=Report(Verdict.SKIPPED, "its bundle was tested"),
+            delivery=Delivery(pull=bundle),
+            warnings=(*run.plan.warnings, advice),
+        )
+
+    def _on_current_tip(self, run: Run) -> Run:
+        """An earlier run of this process may have merged by itself, and a verdict on the old tip would be of no use."""
+        plan = run.plan
+        if self.settings.pull_request.auto_merge == "no" or run.published or run.pauses or run.requested:
+            return run
+        if plan.options.is_rehearsal or plan.merge or self.fork.current_tip(plan.target) in (plan.base, None):
+            return run
+        return self.replayer(plan).on_base(run, CommitId(self.fork.tip(plan.target)))
+
+    def _why_outdated(self, plan: Plan, series: Series, report: Report) -> str | None:
+        """The gate may have run for an hour, in which another run's PR brought the same picks."""
+        if not report.checks or not series.taken or plan.options.is_rehearsal or plan.merge:
+            return None
+        if self.fork.current_tip(plan.target) in (plan.base, None):
+            return None
+        tree = self.fork.repo.tree_of(self.fork.tip(plan.target))
+        merge = self.workspace.source(plan.source).picker(plan.base).merge_trees(plan.base_tree, tree, series.tree)
+        if merge.conflicts or merge.tree != tree:
+            return None
+        return f"{plan.target} has gained this change meanwhile, so nothing was published."
+
+    def _commits_on_branch(self, verification: Verification) -> Sequence[CommitId]:
+        """The branch stays as CI has built it, but for the steps of a bisection."""
+        run, probe = verification.run, verification.probe
+        assert run.published
+        if probe:
+            return [self.commit_writer(run.plan.source).probe(run.published.tip, probe.tree, probe.up_to)]
+        return [run.published.tip] if verification.report.verdict == Verdict.PENDING else run.published.commits
+
+    def _reviewed(self, plan: Plan, series: Series) -> Series:
+        return series if series.stop else Reviewer(self.fork, self.workspace.source(plan.source), plan, series).series()
+
+
+def fetched_targets(workspace: Workspace, chosen: Sequence[str]) -> list[str]:
+    workspace.upstream.ask_ahead()
+    targets = workspace.targets(chosen)
+    workspace.progress(f"Fetching {', '.join(targets)} and {workspace.upstream.name}")
+    for target in targets:
+        workspace.fork.tip(target)
+    return targets
+
+
+def _refuse_to_lose_work(run: Run, series: Series) -> None:
+    lost = [pick for pick in series.picks if pick.key in run.resolved_by_hand and (pick.is_left_out or pick.conflicts)]
+    lost = [pick for pick in lost if pick.change.sha not in run.skips]
+    if lost and not run.plan.options.dry_run:
+        command = run.plan.resolve_command(lost[0].change)
+        raise ReactorError(
+            "branch-has-work",
+            f"The resolution by hand of {some(pick.name for pick in lost)} no longer fits, "
+            f"so Reactor leaves {run.plan.branch} as it is.",
+            remedy=f"To bring it up to date, run `{command}{' --bundle' if run.plan.leaves_out else ''}`.",
+        )

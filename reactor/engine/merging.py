@@ -1,0 +1,124 @@
+"""Merges a plan's steps with one merge commit, and reverts what the fork does not want of them."""
+
+from collections.abc import Sequence
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from reactor.engine.picking import StepProgress, refuse_lfs
+from reactor.engine.resolving import Resolving
+from reactor.engine.run import Run
+from reactor.git.runner import GitError
+from reactor.model import Change, Merge, PickOutcome, TreeId
+from reactor.pick.source import Source
+from reactor.plan.series import Action, Pick, Series
+from reactor.render.text import some
+
+
+class Merging:
+    """One replay of a run whose steps are merged."""
+
+    def __init__(self, run: Run, source: Source, resolving: Resolving) -> None:
+        self._run = run
+        self._plan = run.plan
+        self._source = source
+        self._picker = source.picker(run.plan.base)
+        self._resolving = resolving
+
+    def series(self, on_step: StepProgress) -> Series:
+        plan = self._plan
+        allowed = list(takewhile(lambda step: step.sha not in self._run.skips, plan.steps))
+        is_exact = plan.merge is not None and plan.merge.exact
+        count = len(allowed) if is_exact else self._newest_clean(allowed, on_step)
+        picks = self._merge(plan.steps[:count]) if count else []
+        stuck = next((pick for pick in picks if pick.conflicts), None)
+        tree = picks[-1].tree if picks else plan.base_tree
+        if stuck and self._run.pauses:
+            return Series(tuple(picks), stuck.before, stuck, frozenset(self._resolving.wanted))
+        picks += self._obstacles(count, len(allowed), tree)
+        return Series(tuple(picks), tree, None, frozenset(self._resolving.wanted))
+
+    def tree_up_to(self, count: int) -> TreeId | None:
+        """What merging the first so many steps gives, if that is clean."""
+        if self._conflicts_of(self._plan.steps[count - 1]) is not None:
+            return None
+        last = self._merge(self._plan.steps[:count])[-1]
+        return None if last.conflicts else last.tree
+
+    def _newest_clean(self, steps: Sequence[Change], on_step: StepProgress) -> int:
+        """From the newest down, since upstream may have reverted what conflicted."""
+        for tried, count in enumerate(range(len(steps), 0, -1)):
+            on_step(tried, steps[count - 1].name)
+            if self._conflicts_of(steps[count - 1]) is None:
+                return count
+        return 0
+
+    def _conflicts_of(self, step: Change) -> Pick | None:
+        tree = self._plan.base_tree
+        pick = Pick(change=step, commit=step.commits[0], outcome=PickOutcome.CONFLICT, before=tree, tree=tree)
+        try:
+            conflicts = self._picker.merge_history(pick.commit).conflicts
+        except GitError as error:
+            return replace(pick, outcome=PickOutcome.ERROR, reason=error.message)
+        reason = f"it conflicts in {some((conflict.path for conflict in conflicts), 3)}"
+        return replace(pick, conflicts=conflicts, reason=reason) if conflicts else None
+
+    def _merge(self, steps: Sequence[Change]) -> list[Pick]:
+        tree = self._plan.base_tree
+        picks = [
+            Pick(
+                change=step,
+                commit=step.commits[0],
+                outcome=PickOutcome.CLEAN,
+                action=Action.COME_ALONG,
+                before=tree,
+                tree=tree,
+            )
+            for step in steps
+        ]
+        picks[-1] = self._take(replace(picks[-1], action=Action.MERGE), self._picker.merge_history(picks[-1].commit))
+        unmerged = {step.sha for step in self._plan.steps[len(steps) :]}
+        to_revert = [(change, commit) for change in self._plan.to_revert for commit in change.commits]
+        for change, commit in sorted(to_revert, key=lambda pair: -pair[1].committed):
+            if picks[-1].conflicts or commit.sha in unmerged:
+                continue
+            tree = picks[-1].tree
+            revert = Pick(
+                change=change,
+                commit=commit,
+                outcome=PickOutcome.PRESENT,
+                action=Action.REVERT,
+                before=tree,
+                tree=tree,
+            )
+            merge = self._picker.revert(tree, commit)
+            if merge.conflicts or merge.tree != tree:
+                picks.append(self._take(revert, merge))
+            else:
+                picks.append(replace(revert, reason="reverting it changes nothing"))
+        return picks
+
+    def _take(self, pick: Pick, merge: Merge) -> Pick:
+        refuse_lfs(self._source, pick, TreeId(merge.tree))
+        pick = self._resolving.resolve(pick, merge)
+        return pick if pick.conflicts else self._resolving.fix_up(pick)
+
+    def _obstacles(self, merged: int, allowed: int, tree: TreeId) -> list[Pick]:
+        """Why the merge goes no further: the next commit conflicts, or a later one breaks the gate."""
+        steps = self._plan.steps
+        found = []
+        if merged < allowed and (conflict := self._conflicts_of(steps[merged])):
+            found.append(replace(conflict, before=tree, tree=tree))
+        if allowed < len(steps):
+            step, skip = steps[allowed], self._run.skips[steps[allowed].sha]
+            found.append(
+                Pick(
+                    change=step,
+                    commit=step.commits[0],
+                    outcome=skip.outcome,
+                    before=tree,
+                    tree=tree,
+                    reason=skip.reason,
+                )
+            )
+        return found

@@ -1,0 +1,86 @@
+"""Chooses the commits for in-order work."""
+
+from collections.abc import Sequence
+
+from reactor import limits
+from reactor.git.history import changed_paths
+from reactor.git.runner import GitError
+from reactor.ledger.entry import Entry
+from reactor.ledger.ledger import Ledger
+from reactor.ledger.overview import overview
+from reactor.model import Change, Commit, Merge, PickOutcome
+from reactor.pick.origins import builds_on
+from reactor.plan.plan import Hold
+from reactor.plan.request import CatchUp
+from reactor.resolve.automatic import resolve_automatically
+from reactor.settings.patterns import matcher
+
+
+def waiting_entries(ledger: Ledger, asked: CatchUp) -> list[Entry]:
+    """The pending commits, and those that an earlier bundle left out and that may apply by now."""
+    start = overview(ledger).frontier_position if asked.from_frontier else 0
+    return [
+        entry
+        for position, entry in enumerate(ledger.entries)
+        if entry.may_retry or (entry.state == "pending" and position >= start)
+    ]
+
+
+def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, *, use_rules: bool) -> list[Change]:
+    """The first so many of these entries that are worth trying.
+
+    Commits that change nothing come along to be recorded, but are not counted: else they would fill every run.
+    """
+    if len(entries) <= asked.count and (asked.with_conflicts or not any(entry.may_retry for entry in entries)):
+        return [Change.of(entry.commit) for entry in entries]
+    repo, picker = ledger.source.repo, ledger.source.picker(ledger.tip)
+    tree, room = ledger.tree, asked.count
+    still_out = {entry.commit.sha for entry in ledger.entries if entry.state not in ("landed", "pending")}
+    chosen: list[Change] = []
+    for entry in entries:
+        if not room or len(chosen) == limits.PICKS_PER_COMMAND:
+            break
+        try:
+            merge = picker.apply(tree, entry.commit)
+            if entry.may_retry and not asked.with_conflicts and not _is_freed(ledger, entry, merge, tree, still_out):
+                continue
+            # As the engine will, so that it finds each of these merges made.
+            edits = {each.path: each.blob for each in resolve_automatically(repo, merge)} if use_rules else {}
+            picked = repo.edit_tree(merge.tree, edits) if len(edits) == len(merge.conflicts) else None
+        except GitError:  # The engine reports it.
+            if entry.may_retry:
+                continue
+            picked = None
+        chosen.append(Change.of(entry.commit))
+        if picked != tree:
+            room -= 1
+        if picked:
+            tree = picked
+            still_out.discard(entry.commit.sha)
+    return chosen
+
+
+def _is_freed(ledger: Ledger, entry: Entry, merge: Merge, tree: str, still_out: set[str]) -> bool:
+    """Whether a left-out commit would end otherwise than last time."""
+    if not merge.conflicts:
+        return merge.tree != tree
+    was_blocked = entry.evidence is not None and entry.evidence.outcome == PickOutcome.BLOCKED
+    return was_blocked and not builds_on(ledger.source.picker(ledger.tip), entry.commit, merge.conflicts) & still_out
+
+
+def barred_commits(ledger: Ledger, commits: Sequence[Commit], barrier: tuple[str, ...]) -> dict[str, Hold]:
+    """Those of the commits that follow a barrier which earlier work has not brought in."""
+    if not barrier:
+        return {}
+    shas = {commit.sha for commit in commits}
+    outside = [
+        entry
+        for entry in ledger.entries
+        if not entry.is_settled and entry.state != "pending" and entry.commit.sha not in shas
+    ]
+    paths = changed_paths(ledger.source.repo, [entry.commit for entry in outside])
+    first = next((entry for entry in outside if any(map(matcher(barrier), paths[entry.commit.sha]))), None)
+    if first is None:
+        return {}
+    later = ledger.entries[ledger.entries.index(first) + 1 :]
+    return {entry.commit.sha: Hold(first.commit.name, first.state) for entry in later if entry.commit.sha in shas}

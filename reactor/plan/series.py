@@ -1,0 +1,106 @@
+"""What came of a plan's steps, as trees. The commits are written later."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from reactor.model import Change, Commit, Conflict, Merge, PickOutcome, TreeId
+from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
+
+
+class Action(StrEnum):
+    PICK = "pick"
+    MERGE = "merge"
+    # The commit is an ancestor of the one that is merged.
+    COME_ALONG = "come-along"
+    REVERT = "revert"
+
+
+class Pick(Struct, frozen=True, kw_only=True):
+    change: Change
+    commit: Commit
+    outcome: PickOutcome
+    action: Action = Action.PICK
+    # The trees before and after. They are the same for a pick that is not in the branch.
+    before: TreeId
+    tree: TreeId
+    # It becomes a commit of the branch.
+    is_taken: bool = False
+    # Why it is not taken.
+    reason: str = ""
+    # False for a pick that only waits its turn, behind a barrier or an open PR: it stays pending.
+    is_recorded: bool = True
+    # What git made of it, where anyone changed that afterwards or a conflict is left.
+    raw: Merge | None = None
+    conflicts: tuple[Conflict, ...] = ()
+    resolutions: tuple[Resolution, ...] = ()
+    fixups: tuple[Resolution, ...] = ()
+    # Why a fixup's edits are missing.
+    fixup_complaint: str | None = None
+    confidence: Confidence = Confidence.SURE
+    # How many tries the resolvers have had.
+    round: int = 0
+    usage: str | None = None
+    # The missing upstream commits with which it would apply.
+    needs: tuple[Commit, ...] = ()
+    dropped: tuple[str, ...] = ()
+    # Why a resolver left it as it is.
+    complaints: tuple[str, ...] = ()
+    # Each of these makes the PR a draft.
+    cautions: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.change.name if len(self.change.commits) == 1 else f"{self.commit.sha[:12]} of {self.change.name}"
+
+    @property
+    def key(self) -> str:
+        """What its resolution is recorded under."""
+        return f"revert-{self.commit.sha}" if self.action == Action.REVERT else self.commit.sha
+
+    @property
+    def is_left_out(self) -> bool:
+        arrives = self.is_taken or self.action == Action.COME_ALONG
+        return not arrives and self.outcome not in (PickOutcome.PRESENT, PickOutcome.EXCLUDED)
+
+    @property
+    def resolved_by(self) -> ResolvedBy | None:
+        """Who had the last word. A person has seen what the others did, and a model what the rules did."""
+        authors = {resolution.by for resolution in self.resolutions}
+        order = (ResolvedBy.HAND, ResolvedBy.MODEL, ResolvedBy.COMMAND, ResolvedBy.RULES)
+        return next((author for author in order if author in authors), None)
+
+    @property
+    def edits_beyond_conflicts(self) -> list[str]:
+        conflicted = {conflict.path for conflict in self.raw.conflicts} if self.raw else set()
+        return [resolution.path for resolution in self.resolutions if resolution.path not in conflicted]
+
+
+class Series(Struct, frozen=True):
+    picks: tuple[Pick, ...]
+    tree: TreeId
+    # The pick that waits for a person. Later steps were not tried.
+    stop: Pick | None = None
+    # The resolvers and fixups that have work here, and could not run in this process.
+    wanted: frozenset[ResolvedBy] = frozenset()
+
+    @property
+    def taken(self) -> list[Pick]:
+        return [pick for pick in self.picks if pick.is_taken]
+
+    @property
+    def left_out(self) -> list[Pick]:
+        return [pick for pick in self.picks if pick.is_left_out]
+
+    @property
+    def outcome(self) -> PickOutcome:
+        """Of what the branch holds; where it holds nothing, of what was tried."""
+        outcomes = {pick.outcome for pick in self.taken or self.picks}
+        if outcomes & {PickOutcome.CONFLICT, PickOutcome.BLOCKED}:
+            return PickOutcome.CONFLICT
+        for outcome in (PickOutcome.ERROR, PickOutcome.RESOLVED):
+            if outcome in outcomes:
+                return outcome
+        if outcomes & {PickOutcome.CLEAN, PickOutcome.FAILED}:
+            return PickOutcome.CLEAN
+        return PickOutcome.EXCLUDED if outcomes == {PickOutcome.EXCLUDED} else PickOutcome.PRESENT

@@ -1,0 +1,1 @@
+"""Turns a tested series into commits, a branch and a pull request."""

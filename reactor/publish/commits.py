@@ -1,0 +1,186 @@
+"""Writes a series as commits, each pick with its message in the quoted-upstream format."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from reactor.errors import UsageError
+from reactor.git.committing import Committer
+from reactor.model import Commit, CommitId, TreeId
+from reactor.plan.plan import Plan, Policy
+from reactor.plan.series import Action, Pick, Series
+from reactor.publish.wording import Wording, revision_of, skipped_revisions
+from reactor.render.revisions import Revision, revisions_in, seal
+from reactor.render.text import credit_lines, one_line, quote
+from reactor.resolve.resolution import Confidence, ResolvedBy
+
+_RESOLVED_BY = re.compile(
+    r"^Reactor-Resolved-By: (hand|command|model) \((sure|unsure|declined)(, in part)?\)$", re.MULTILINE
+)
+_FIXUPS_APPLIED = "Reactor-Fixups: applied"
+_FIXUPS_INCOMPLETE = "Reactor-Fixups: incomplete"
+_PROBE = "Reactor-Probe: bisection"
+
+
+class Trailers(Struct, frozen=True, kw_only=True):
+    """What the last paragraph of one of Reactor's commits says about how its tree came about."""
+
+    resolved_by: ResolvedBy | None
+    confidence: Confidence
+    # The resolver left some of the conflicts.
+    is_partial: bool
+    has_fixups: bool
+    lacks_fixups: bool
+    is_probe: bool
+
+
+def trailers_of(commit: Commit) -> Trailers:
+    last = commit.message.rstrip().rpartition("\n\n")[2]
+    lines = last.split("\n")
+    found = _RESOLVED_BY.search(last)
+    return Trailers(
+        resolved_by=ResolvedBy(found[1]) if found else None,
+        confidence=Confidence(found[2]) if found else Confidence.SURE,
+        is_partial=bool(found and found[3]),
+        has_fixups=_FIXUPS_APPLIED in lines,
+        lacks_fixups=_FIXUPS_INCOMPLETE in lines,
+        is_probe=_PROBE in lines,
+    )
+
+
+class CommitWriter:
+    def __init__(self, committer: Committer, wording: Wording) -> None:
+        self._committer = committer
+        self._wording = wording
+
+    def series(self, plan: Plan, series: Series) -> list[CommitId]:
+        taken, skipped = series.taken, skipped_revisions(plan, series)
+        if not taken:
+            return self._record(plan, series, skipped)
+        # Without a seal, no later run replaces a person's resolution. A bundle or a merge has to be updated all the
+        # same, so there a later run reads the resolution back.
+        is_sealed = plan.policy != Policy.WHOLE or all(pick.resolved_by != ResolvedBy.HAND for pick in taken)
+        commits = [plan.base]
+        for pick in taken:
+            parents, author = [commits[-1]], None
+            if pick.action == Action.MERGE:
+                text = self._merge_text(plan, series, pick)
+                parents.append(CommitId(pick.commit.sha))
+            elif pick.action == Action.REVERT:
+                text = self._revert_text(plan, pick)
+            else:
+                text, author = self._pick_text(plan, pick, skipped if pick is taken[-1] else ()), pick.commit
+            commits.append(self.write(pick.tree, parents, text, _trailers(pick), upstream=author, is_sealed=is_sealed))
+        return commits[1:]
+
+    def probe(self, parent: CommitId, tree: TreeId, up_to: str) -> CommitId:
+        """One step of a bisection, for the fork's CI to build."""
+        text = (
+            f"Find what breaks CI: try the changes up to upstream's {up_to}\n\n"
+            "Do not merge this. Reactor removes it once it has found the culprit."
+        )
+        return self.write(tree, [parent], text, [_PROBE])
+
+    def write(
+        self,
+        tree: TreeId,
+        parents: Sequence[CommitId],
+        text: str,
+        trailers: Sequence[str] = (),
+        *,
+        upstream: Commit | None = None,
+        is_sealed: bool = True,
+    ) -> CommitId:
+        """Adds the last paragraph, which no template can leave out."""
+        settings = self._wording.settings
+        last = credit_lines([self._wording.harmless(upstream.message)]) if upstream else []
+        if upstream and settings.cherry_picked_from:
+            last.append(f"(cherry picked from commit {upstream.sha})")
+        if settings.signoff:
+            last.append(f"Signed-off-by: {self._committer.identity}")
+        paragraph = "".join(f"{line}\n" for line in dict.fromkeys([*last, *trailers]))
+        text = f"{text.encode(errors='replace').decode().strip()}\n\n{paragraph}"
+        message = seal(" ".join(parents), tree, text) if is_sealed else f"{text.rstrip()}\n"
+        return self._committer.write(tree, parents, message, upstream)
+
+    def _pick_text(self, plan: Plan, pick: Pick, skipped: Sequence[Revision]) -> str:
+        wording, revision = self._wording, revision_of(plan, pick)
+        subject = (pick.change.title if len(pick.change.commits) == 1 else None) or pick.commit.subject
+        text = wording.templates.render(
+            "commit.txt.j2",
+            title=wording.pick_title(subject, pick.change.pr, plan.target, pick.outcome),
+            verb="cherry-pick" if plan.policy == Policy.CATCH_UP else "backport",
+            pr=pick.change.pr,
+            sha=pick.commit.sha,
+            source=wording.address(pick.change.pr, pick.commit),
+            target=plan.target,
+            note=(plan.options.note or "").strip(),
+            prerequisite_of=[change.name for change in plan.asked] if pick.change.prerequisite else [],
+            quote=quote(wording.harmless(pick.commit.message)),
+            resolutions=pick.resolutions,
+            fixups=pick.fixups,
+            conflicts=pick.conflicts,
+            dropped=pick.dropped,
+            revision=revision,
+            skipped=skipped,
+            command=one_line(plan.command),
+        )
+        return _checked(text, [revision, *skipped], "commit.txt.j2")
+
+    def _merge_text(self, plan: Plan, series: Series, pick: Pick) -> str:
+        return self._wording.templates.render(
+            "merge.txt.j2",
+            title=self._wording.merge_title(plan, pick),
+            source=self._wording.address(None, pick.commit),
+            count=1 + sum(each.action == Action.COME_ALONG for each in series.picks),
+            note=(plan.options.note or "").strip(),
+            resolutions=pick.resolutions,
+            conflicts=pick.conflicts,
+            command=one_line(plan.command),
+        )
+
+    def _revert_text(self, plan: Plan, pick: Pick) -> str:
+        return self._wording.templates.render(
+            "revert.txt.j2",
+            subject=self._wording.harmless(pick.commit.subject),
+            sha=pick.commit.sha,
+            resolutions=pick.resolutions,
+            conflicts=pick.conflicts,
+            command=one_line(plan.command),
+        )
+
+    def _record(self, plan: Plan, series: Series, skipped: Sequence[Revision]) -> list[CommitId]:
+        """A commit of no change, so that the next catch-up gets past what this one left out."""
+        has_news = any(pick.is_recorded for pick in series.left_out)
+        if plan.policy != Policy.CATCH_UP or plan.trails or not has_news:
+            return []
+        text = self._wording.templates.render(
+            "record.txt.j2",
+            title=self._wording.bundle_title(plan, series),
+            skipped=skipped,
+            command=one_line(plan.command),
+        )
+        return [self.write(plan.base_tree, [plan.base], _checked(text, skipped, "record.txt.j2"))]
+
+
+def _trailers(pick: Pick) -> list[str]:
+    trailers = []
+    if pick.resolved_by not in (None, ResolvedBy.RULES):
+        extent = ", in part" if pick.conflicts else ""
+        trailers.append(f"Reactor-Resolved-By: {pick.resolved_by} ({pick.confidence}{extent})")
+    if pick.fixups:
+        trailers.append(_FIXUPS_APPLIED)
+    if pick.fixup_complaint:
+        trailers.append(_FIXUPS_INCOMPLETE)
+    return trailers
+
+
+def _checked(text: str, revisions: Sequence[Revision], template: str) -> str:
+    if [(each.verb, each.sha) for each in revisions_in(text)] != [(each.verb, each.sha) for each in revisions]:
+        raise UsageError(
+            "template",
+            f"The template {template} has to print `revision` and each of `skipped` on lines of their own: "
+            "the ledger depends on them.",
+        )
+    return text

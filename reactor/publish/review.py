@@ -1,0 +1,100 @@
+"""What a reviewer has to know about a series beyond its diff."""
+
+import re
+from difflib import SequenceMatcher
+
+from msgspec import Struct
+
+from reactor import limits
+from reactor.git.repo import Repo
+from reactor.model import Blob
+from reactor.pick.picker import Picker
+from reactor.plan.plan import Plan
+from reactor.plan.series import Action, Pick, Series
+from reactor.render.text import some
+from reactor.resolve.checking import edits_a_test
+from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
+from reactor.settings.patterns import matcher
+
+_CONTEXT_LINES = 2
+
+
+class Difference(Struct, frozen=True):
+    """A way in which a pick is not upstream's patch."""
+
+    what: str
+    paths: tuple[str, ...]
+
+
+def cautions(repo: Repo, plan: Plan, series: Series, risky_paths: tuple[str, ...]) -> list[str]:
+    """Each of these makes the PR a draft."""
+    found = []
+    taken = {pick.commit.sha for pick in series.taken}
+    for pick in series.taken:
+        paths = [change.path for change in repo.changes(pick.before, pick.tree)]
+        if risky := list(filter(matcher(risky_paths), paths)):
+            found.append(f"{pick.name} changes {some(risky)}, which paths.warn lists.")
+        if own := [path for path in paths if path.startswith(".reactor/")]:
+            found.append(f"{pick.name} changes Reactor's own files: {some(own)}.")
+        revert = plan.reverts.get(pick.commit.sha)
+        if revert and revert.sha not in taken:
+            found.append(f"Upstream reverted {pick.name} later, in {revert.name} ({revert.sha[:12]}).")
+        if pick.commit.sha in plan.cautions:
+            found.append(plan.cautions[pick.commit.sha])
+        if pick.fixup_complaint:
+            found.append(f"{pick.name}: {pick.fixup_complaint}")
+        found += pick.cautions
+    return found
+
+
+def is_proposal(pick: Pick, *, trusts_resolvers: bool) -> bool:
+    """Whether a person has yet to check its resolution. `trusts_resolvers` is resolver.ready, after a pass."""
+    if pick.resolved_by in (None, ResolvedBy.HAND):
+        return False
+    if not trusts_resolvers or pick.resolved_by == ResolvedBy.RULES:
+        return True
+    return pick.confidence != Confidence.SURE or edits_a_test(pick.edits_beyond_conflicts)
+
+
+def differences(picker: Picker, pick: Pick) -> list[Difference]:
+    fixed_up = {each.path for each in pick.fixups}
+    kinds = {"Edited where there was no conflict": set(pick.edits_beyond_conflicts), "Changed by fixups": fixed_up}
+    if pick.action == Action.PICK:
+        repo = picker.repo
+        theirs = [change.path for change in repo.changes_of(pick.commit) if change.path not in pick.dropped]
+        expected = {picker.fork_path(path) for path in theirs}
+        changed = {change.path for change in repo.changes(pick.before, pick.tree)}
+        explained = fixed_up | {each.path for each in pick.conflicts} | {each.path for each in pick.resolutions}
+        unchanged = expected - changed - explained
+        kinds |= {
+            "Dropped by paths.exclude": set(pick.dropped),
+            "Placed by paths.map": expected.difference(theirs),
+            "Changed where the target has moved them": changed - expected - explained,
+            "Not changed here, because the target has the change or has moved the file": unchanged,
+        }
+    return [Difference(what, tuple(sorted(paths))) for what, paths in kinds.items() if paths]
+
+
+def before_and_after(repo: Repo, pick: Pick, resolution: Resolution) -> tuple[str, str]:
+    """The raw conflict and what became of it: the parts that differ, with a little around them."""
+    marked = repo.files(pick.raw.tree, resolution.path).get(resolution.path) if pick.raw else None
+    raw, result = _lines(repo, marked), _lines(repo, resolution.blob)
+    inside = False
+    # Lines inside a conflict never match, so each conflict is shown whole.
+    keys = []
+    for line in raw:
+        inside = inside or line.startswith("<<<<<<<")
+        keys.append(f"\0{line}" if inside else line)
+        inside = inside and not re.match(">{7}", line)
+    groups = list(SequenceMatcher(None, keys, result).get_grouped_opcodes(_CONTEXT_LINES))
+    return (
+        "\n[…]\n".join("\n".join(raw[group[0][1] : group[-1][2]]) for group in groups),
+        "\n[…]\n".join("\n".join(result[group[0][3] : group[-1][4]]) for group in groups),
+    )
+
+
+def _lines(repo: Repo, blob: Blob | None) -> list[str]:
+    if blob is None or not blob.is_regular or repo.size(blob) > limits.CONFLICTED_FILE_BYTES:
+        return []
+    data = repo.content(blob)
+    return [] if b"\0" in data else data.decode(errors="replace").splitlines()
