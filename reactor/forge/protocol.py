@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -98,10 +98,6 @@ class RepositoryFacts(Struct, frozen=True):
     actions_may_create_pulls: bool | None = None
     # Such as {"contents": "write"}. Only for a run that signed in with an App's key.
     app_permissions: dict[str, str] | None = None
-
-    def get(self, field: str, default: Any = None) -> Any:
-        """For `doctor`, until it reads the fields."""
-        return {"permissions": {"push": self.may_push}, "allow_auto_merge": self.allows_auto_merge}.get(field, default)
 
 
 class Forge(Protocol):

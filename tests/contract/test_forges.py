@@ -146,3 +146,13 @@ def test_on_gitea_people_and_a_milestone_are_set_after_the_fork_was_renamed(worl
     assert (people, pull["milestone"]["title"]) == (["maintainer", "maintainer"], "3.8")
     assert ["nobody" in warning for warning in ran.result["warnings"]] == [True]
     assert gitea.bot_token not in ran.text
+
+
+def test_on_gitea_init_and_doctor_read_a_private_fork(world, gitea):
+    GiteaSite(world, gitea)
+    (world.clone / ".reactor/config.toml").unlink()
+
+    assert world.run("init --forge gitea --json").json["written"] == [".reactor/config.toml"]
+    findings = world.run("doctor --json").json["findings"]
+
+    assert [each["subject"] for each in findings if each["level"] != "ok"] == ["gate"]
