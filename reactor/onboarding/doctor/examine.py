@@ -53,7 +53,9 @@ def examine(options: WorkspaceOptions, progress: Progress, chosen_targets: Seque
         try:
             findings.extend(examination())
         except ReactorError as error:
-            findings.append(subject.failure(error))
+            # An unreadable fork stops most of them alike.
+            if all(finding.message != error.cause for finding in findings):
+                findings.append(subject.failure(error))
     return findings
 
 
