@@ -11,8 +11,8 @@ from reactor.git.history import renames
 from reactor.git.repo import NO_OBJECT, Repo
 from reactor.model import Blob
 
-# Listing every commit's files costs about three logs of one path, and few callers stop at the second.
-_SINGLE_LOGS = 1
+# A commit, its first parent, and git's raw row for each of its paths.
+_Logged = tuple[str, str, dict[str, str]]
 
 
 class Version(Struct, frozen=True):
@@ -29,42 +29,56 @@ class Blame(Struct, frozen=True):
     has_older_lines: bool
 
 
+class _Index:
+    """One line of first parents, with git's raw row for each path of each commit."""
+
+    def __init__(self) -> None:
+        self.positions: dict[str, int] = {}
+        self._rows: dict[str, list[tuple[str, str]]] = defaultdict(list)
+
+    def extend(self, newest_first: Sequence[_Logged]) -> None:
+        for sha, _, files in reversed(newest_first):
+            self.positions[sha] = len(self.positions)
+            for path, about in files.items():
+                self._rows[path].append((sha, about))
+
+    def rows(self, tip: str, path: str) -> list[tuple[str, str]]:
+        """Newest first."""
+        last = self.positions[tip]
+        return [row for row in reversed(self._rows.get(path, ())) if self.positions[row[0]] <= last]
+
+
 class FileHistory:
-    """Covers the commits that `bound` does not reach. A few questions get a log each; more get one index."""
+    """Covers the commits that `bound` does not reach. The first question gets a log; later ones share an index."""
 
     def __init__(self, repo: Repo, bound: str) -> None:
         self._repo = repo
         self._bound = bound
-        self._logged: dict[tuple[str, str], list[Version]] = {}
-        # The indexed line of commits, each with its position from the oldest.
-        self._positions: dict[str, int] = {}
-        self._rows: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        # Several only where upstream has true merges, whose commits lie on lines of their own.
+        self._indexes: list[_Index] = []
+        self._behind_the_bound = {bound}
+        self._first_answer: dict[tuple[str, str], list[Version]] = {}
         self._renames: dict[str, dict[str, str]] = {}
 
     def versions(self, tip: str, path: str) -> list[Version]:
         """The commits up to `tip` that change the path, newest first."""
-        if (tip, path) not in self._logged and len(self._logged) >= _SINGLE_LOGS:
-            self._extend_index(tip)
-        if tip in self._positions:
-            last = self._positions[tip]
-            rows = reversed(self._rows.get(path, ()))
-            return [_version(sha, about) for sha, about in rows if self._positions[sha] <= last]
-        if (tip, path) not in self._logged:
+        # An index costs about three logs of one path, and a small conflict asks about one path only.
+        if not (self._first_answer or self._indexes or tip in self._behind_the_bound):
             commits = self._log(tip, f"^{self._bound}", "--", path)
-            self._logged[tip, path] = [_version(sha, files[path]) for sha, _, files in commits if path in files]
-        return self._logged[tip, path]
+            self._first_answer[tip, path] = [_version(sha, files[path]) for sha, _, files in commits if path in files]
+        if (tip, path) in self._first_answer:
+            return self._first_answer[tip, path]
+        index = self._index_with(tip)
+        return [_version(*row) for row in index.rows(tip, path)] if index else []
 
     def touching(self, tip: str, paths: Sequence[str]) -> list[str]:
         """The commits up to `tip` that change any of the paths, newest first."""
-        if len(self._logged) + len(paths) > _SINGLE_LOGS:
-            self._extend_index(tip)
-        if tip in self._positions:
-            last = self._positions[tip]
-            shas = {sha for path in paths for sha, _ in self._rows.get(path, ()) if self._positions[sha] <= last}
-            return sorted(shas, key=self._positions.__getitem__, reverse=True)
         if len(paths) == 1:
             return [version.sha for version in self.versions(tip, paths[0])]
-        return self._repo.shas("--first-parent", tip, f"^{self._bound}", paths=paths)
+        if not (index := self._index_with(tip)):
+            return []
+        shas = {sha for path in paths for sha, _ in index.rows(tip, path)}
+        return sorted(shas, key=index.positions.__getitem__, reverse=True)
 
     def blame(self, tip: str, path: str, spans: Iterable[Lines]) -> Blame:
         """As `git blame --first-parent`, but each diff is made once, however many questions pass through it."""
@@ -98,24 +112,30 @@ class FileHistory:
             self._renames[sha] = renames(self._repo, removed, added)
         return self._renames[sha]
 
-    def _extend_index(self, tip: str) -> None:
-        if tip in self._positions or tip == self._bound:
-            return
-        newest = next(reversed(self._positions), None)
-        commits = self._log(tip, f"^{self._bound}", *([f"^{newest}"] if newest else []), "--")
-        if not commits or (newest and commits[-1][1] != newest):
-            return  # The tip is on a side branch, or behind the bound.
-        for sha, _, files in reversed(commits):
-            self._positions[sha] = len(self._positions)
-            for path, about in files.items():
-                self._rows[path].append((sha, about))
+    def _index_with(self, tip: str) -> _Index | None:
+        if tip in self._behind_the_bound:
+            return None
+        for index in self._indexes:
+            if tip in index.positions:
+                return index
+        if self._indexes:
+            newest = next(reversed(self._indexes[-1].positions))
+            commits = self._log(tip, f"^{self._bound}", f"^{newest}", "--")
+            if commits and commits[-1][1] == newest:
+                self._indexes[-1].extend(commits)
+                return self._indexes[-1]
+        if not (commits := self._log(tip, f"^{self._bound}", "--")):
+            self._behind_the_bound.add(tip)
+            return None
+        self._indexes.append(_Index())
+        self._indexes[-1].extend(commits)
+        return self._indexes[-1]
 
-    def _log(self, *selection: str) -> list[tuple[str, str, dict[str, str]]]:
-        """Each commit with its first parent, and git's raw row for each of its paths."""
+    def _log(self, *selection: str) -> list[_Logged]:
         layout = ("--raw", "-z", "--root", "--no-renames", "--no-abbrev", "--no-relative", "--format=%H %P")
         arguments = ("log", "--first-parent", "--diff-merges=first-parent", *layout, *selection)
         output = self._repo.git(*arguments, environment={"GIT_FLUSH": "0"})
-        commits: list[tuple[str, str, dict[str, str]]] = []
+        commits: list[_Logged] = []
         fields = iter(output.split("\0"))
         for field in fields:
             about = field.lstrip("\n")
