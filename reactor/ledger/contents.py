@@ -1,9 +1,8 @@
 """What commits really changed, and whether a tree holds a change. Messages are checked against this."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from enum import StrEnum
 from posixpath import basename
 
@@ -12,14 +11,13 @@ from msgspec.structs import replace
 from reactor.git.history import changed_paths, patch_ids
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError
+from reactor.ledger.background import in_background
+from reactor.ledger.lines import Lines, line_changes
 from reactor.model import Commit, Merge
 from reactor.pick.picker import Picker
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Paths
 from reactor.storage import digest, load_cached, save
-
-#: How often a change adds (above 0) or removes (below 0) each line, by the fork's path and the line's text.
-Lines = Counter[tuple[str, bytes]]
 
 _SHARE_OF_LINES = 0.9
 _HUNK_HEADING = re.compile(r"^@@ [^@]* @@(.*)", re.MULTILINE)
@@ -32,15 +30,6 @@ class Presence(StrEnum):
     ABSENT = "absent"
     # It conflicts, or the clone lacks a file.
     UNCLEAR = "unclear"
-
-
-def size(lines: Lines) -> int:
-    return sum(map(abs, lines.values()))
-
-
-def common(one: Lines, other: Lines) -> int:
-    """How many lines both changes add, or both remove."""
-    return sum(min(abs(count), abs(other[line])) for line, count in one.items() if count * other[line] > 0)
 
 
 def presence_in(tree: str, merge: Merge | None) -> Presence:
@@ -88,9 +77,7 @@ class Contents:
         """Lists the files of many commits with one git, which runs while the caller does something else."""
         wanted = [commit for commit in commits if commit.sha not in self._known and commit.sha not in self._listing]
         if wanted:
-            pool = ThreadPoolExecutor(1)
-            listing = pool.submit(changed_paths, self._repo, list(dict.fromkeys(wanted)))
-            pool.shutdown(wait=False)
+            listing = in_background(changed_paths, self._repo, list(dict.fromkeys(wanted)))
             self._listing.update((commit.sha, listing) for commit in wanted)
 
     def paths(self, commit: Commit) -> list[str]:
@@ -157,6 +144,9 @@ class Contents:
         held = [line in there for line, count in lines.items() if count > 0] or [line not in there for line in lines]
         return bool(held) and sum(held) >= _SHARE_OF_LINES * len(held)
 
+    def has_any(self, revision: str, paths: Iterable[str]) -> bool:
+        return any(self._read(revision, path) for path in paths)
+
     def has_line(self, revision: str, path: str, line: bytes) -> bool:
         return line in map(bytes.rstrip, self._read(revision, path).split(b"\n"))
 
@@ -183,7 +173,7 @@ class Contents:
         for shown, path in names.items():
             if (commit.sha, path) not in self._lines:
                 before = self._read(commit.parents[0], path) if commit.parents else b""
-                self._lines[commit.sha, path] = _difference(before, self._read(commit.sha, path))
+                self._lines[commit.sha, path] = line_changes(before, self._read(commit.sha, path))
             for line, count in self._lines[commit.sha, path].items():
                 lines[shown, line] = count
         return lines
@@ -196,13 +186,3 @@ class Contents:
             return self._repo.read(f"{revision}:{path}") or b""
         except GitError:
             return b""
-
-
-def _difference(before: bytes, after: bytes) -> dict[bytes, int]:
-    """Order and indentation aside. Lines such as `}` are in every change, and prove nothing."""
-    old, new = Counter(before.split(b"\n")), Counter(after.split(b"\n"))
-    counts: Counter[bytes] = Counter()
-    for line in {line for line, _ in old.items() ^ new.items()}:
-        if line.strip(b" \t\r(){}[];,"):
-            counts[line.strip()] += new[line] - old[line]
-    return {line: count for line, count in counts.items() if count}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from reactor.ledger.references import NEXT_IN_LIST, Reference, reference_in, references_in
 from reactor.ledger.reverts import reapplied_title, reverted_title
 from reactor.ledger.upstream import UpstreamIndex, without_numbers
-from reactor.model import Commit
+from reactor.model import Commit, pr_in_subject
 
 # What stands before the reference in a message that fixes it. Add a project's phrase here.
 _PHRASES_BEFORE = (
@@ -98,7 +98,8 @@ class FollowUps:
         return tuple(sorted(found.values(), key=upstream.position))
 
     def _naming(self, commit: Commit) -> Iterator[Commit]:
-        for name in (commit.pr, commit.sha[:7], without_numbers(commit.subject)):
+        subject = commit.subject
+        for name in (pr_in_subject(subject), commit.sha[:7], without_numbers(subject)):
             for reference, fix in self._by_name.get(name or 0, ()):
-                if commit.sha.startswith(reference.sha) and commit.subject.startswith(reference.subject):
+                if commit.sha.startswith(reference.sha) and subject.startswith(reference.subject):
                     yield fix

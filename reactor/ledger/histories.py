@@ -1,24 +1,17 @@
 """The two histories that the ledger compares: upstream's since the merge base, and the fork's own."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from functools import cached_property
 
 from reactor.git.repo import Repo
+from reactor.ledger.background import in_background
 from reactor.ledger.follow_ups import FollowUps
 from reactor.ledger.lookup import Past, among_ancestors
 from reactor.ledger.references import Reference
 from reactor.ledger.reverts import Revert, upstream_reverts
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit
-
-
-def log_ahead(repo: Repo, *selection: str) -> Future[list[Commit]]:
-    """A `git log` that runs while the caller does something else."""
-    pool = ThreadPoolExecutor(1)
-    answer = pool.submit(repo.log, *selection)
-    pool.shutdown(wait=False)
-    return answer
 
 
 class Histories:
@@ -41,8 +34,12 @@ class Histories:
     def read_ahead(self) -> Future[list[Commit]]:
         """Starts on the fork's commits, so that git reads both histories at once."""
         if self._own is None:
-            self._own = log_ahead(self.repo, "--topo-order", "--reverse", *self.own_range)
+            self._own = in_background(self.repo.log, "--topo-order", "--reverse", *self.own_range)
         return self._own
+
+    def read_past_ahead(self) -> None:
+        """Starts on the subjects from before the gap, by which reverts and follow-ups name old commits."""
+        _ = self._past
 
     @property
     def own(self) -> list[Commit]:

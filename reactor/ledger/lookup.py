@@ -4,8 +4,12 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from reactor.git.repo import Repo
+from reactor.ledger.background import in_background
 from reactor.ledger.references import Reference
 from reactor.model import Commit, pr_in_subject
+
+# How far behind the merge base a number or a subject is looked for. A hash is found at any age.
+_MOST_SUBJECTS = 20_000
 
 
 def known_commits(repo: Repo, hashes: Collection[str]) -> dict[str, Commit]:
@@ -33,6 +37,8 @@ class Past:
     def __init__(self, repo: Repo, tip: str) -> None:
         self._repo = repo
         self._tip = tip
+        selection = ("--first-parent", f"--max-count={_MOST_SUBJECTS}", "--reverse", tip)
+        self._subjects = in_background(repo.git, "rev-list", "--no-commit-header", "--format=%H%s", *selection)
 
     def named_by(self, references: Collection[Reference]) -> list[Commit]:
         """A number or a subject names only first-parent commits."""
@@ -45,9 +51,8 @@ class Past:
     @cached_property
     def _by_name(self) -> dict[int | str, str]:
         """Of two commits with one name, a message means the newer."""
-        layout = ("--no-commit-header", "--format=%H%s")
         by_name: dict[int | str, str] = {}
-        for line in self._repo.git("rev-list", "--first-parent", "--reverse", *layout, self._tip).split("\n"):
+        for line in self._subjects.result().split("\n"):
             sha, subject = line[:40], line[40:]
             by_name[subject] = sha
             if number := pr_in_subject(subject):

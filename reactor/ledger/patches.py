@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from reactor.ledger.contents import Contents, Presence, common, size
+from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
+from reactor.ledger.lines import common, size
 from reactor.ledger.references import reference_in, references_in
 from reactor.ledger.upstream import UpstreamIndex, without_numbers
 from reactor.model import Commit
@@ -15,6 +16,8 @@ Finding = tuple[Commit, Claim]
 # What projects put before a subject that they keep: `[3.12] `, `release-23.1: `, `UPSTREAM: `.
 _PREFIX = re.compile(r"\[[^\]]{1,40}\] ?|[\w./-]{1,30}: ")
 _MOST_PREFIXES = 4
+_NUMBER = re.compile(r"#(\d{1,9})\b")
+_HASH_START = re.compile(r"commit ([0-9a-f]{7})")
 _CHANGE_ID = re.compile(r"^Change-Id: (I[0-9a-f]{40})$", re.MULTILINE)
 # A shorter subject, such as "Fix typo", is written again and again.
 _WORDS_OF_A_TELLING_SUBJECT = 3
@@ -53,9 +56,9 @@ def mentioned_patches(
 ) -> Iterator[Finding]:
     """Picks that a message names only in its prose, where the commit does make the change."""
     wanted = {original.sha for original in originals}
-    numbers = {str(original.pr) for original in originals}
+    names = {name for original in originals for name in (str(original.pr), original.sha[:7])}
     for commit in own:
-        if numbers.isdisjoint(re.findall(r"#(\d{1,9})\b", commit.message)):
+        if names.isdisjoint([*_NUMBER.findall(commit.message), *_HASH_START.findall(commit.message)]):
             continue
         references = {reference_in(found, upstream.project) for found in references_in(commit.message)}
         named = {original.sha for reference in references if reference for original in upstream.named_by(reference)}

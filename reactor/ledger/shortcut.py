@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from reactor.git.repo import Repo
+from reactor.ledger.background import in_background
 from reactor.ledger.claims import claims_in
 from reactor.ledger.contents import Presence, presence_in, try_pick
 from reactor.ledger.decisions import decisions_at
 from reactor.ledger.entry import Evidence, Kind, Standing
-from reactor.ledger.histories import log_ahead
 from reactor.ledger.replay import by_ancestry
 from reactor.ledger.reverts import looks_like_revert
 from reactor.ledger.upstream import UpstreamIndex, title_of
@@ -36,8 +36,8 @@ class Shortcut:
         searches = [f"--grep={name}" for names in self._names.values() for name in names]
         # All that names them, and the commits themselves where they are ancestors.
         selection = ("--fixed-strings", *searches, *_not_before(repo, about))
-        self._in_target = log_ahead(repo, tip, *selection)
-        self._in_upstream = log_ahead(repo, upstream_tip, *selection)
+        self._in_target = in_background(repo.log, tip, *selection)
+        self._in_upstream = in_background(repo.log, upstream_tip, *selection)
 
     def standing(self, commit: Commit, tree: str) -> Standing | None:
         """`tree` is the target's."""

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from reactor.ledger.contents import Contents, Lines, Presence, common, size
+from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
+from reactor.ledger.lines import Lines, common, size
 from reactor.ledger.patches import Finding
 from reactor.model import Commit
 

@@ -4,20 +4,27 @@ import re
 from collections.abc import Iterable, Sequence
 
 from reactor.ledger.references import Reference
-from reactor.model import Commit
+from reactor.model import Commit, pr_in_subject
 
-_TRAILING_NUMBERS = re.compile(r"(?: \((?:#|GH-|gh-)\d{1,9}\)){1,5}$")
+_NUMBER = re.compile(r"(?:#|GH-|gh-)\d{1,9}\)")
+_MOST_NUMBERS = 5
+_MERGE_SUBJECT = "Merge pull request #"
 _SHORTEST_HASH = 7
 
 
 def without_numbers(subject: str) -> str:
     """The subject without the PR numbers that squash merges put after it."""
-    return _TRAILING_NUMBERS.sub("", subject)
+    for _ in range(_MOST_NUMBERS):
+        rest, bracket, last = subject.rpartition(" (")
+        if not bracket or not _NUMBER.fullmatch(last):
+            break
+        subject = rest
+    return subject
 
 
 def title_of(commit: Commit) -> str:
     """Its PR's title, which GitHub writes below the subject of a true merge."""
-    if commit.subject.startswith("Merge pull request #"):
+    if commit.subject.startswith(_MERGE_SUBJECT):
         body = commit.message.strip().partition("\n")[2].strip()
         if body:
             return body.partition("\n")[0].rstrip()
@@ -55,10 +62,12 @@ class UpstreamIndex:
             if commit.sha in self.by_sha:
                 continue
             self.by_sha[commit.sha] = commit
-            for subject in {without_numbers(commit.subject), title_of(commit)}:
-                self._by_subject.setdefault(subject, []).append(commit)
+            subject = commit.subject
+            self._by_subject.setdefault(without_numbers(subject), []).append(commit)
+            if subject.startswith(_MERGE_SUBJECT) and title_of(commit) != without_numbers(subject):
+                self._by_subject.setdefault(title_of(commit), []).append(commit)
             self._by_start.setdefault(commit.sha[:_SHORTEST_HASH], []).append(commit.sha)
-            if number := commit.pr:
+            if number := pr_in_subject(subject):
                 self._by_pr.setdefault(number, []).append(commit)
             if commit.sha in self._merge_of and len(commit.parents) == 1:
                 self._parts.setdefault(self._merge_of[commit.sha].sha, []).append(commit)

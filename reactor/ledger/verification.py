@@ -9,9 +9,10 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from reactor.ledger.contents import Contents, Lines, Presence, common, size
+from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.indirect import SECOND_HAND
+from reactor.ledger.lines import Lines, common, size
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit, PickOutcome
 from reactor.render.revisions import is_sealed
@@ -140,11 +141,17 @@ class _Squash:
         return _Trace.REWORKED if is_reworked else _Trace.CONFLICTS
 
     def _trace_without_merging(self, original: Commit) -> _Trace:
+        """Of a pick none of whose files the commit changes."""
         contents, sha = self._contents, self._commit.sha
+        paths = contents.taken_paths(original)
+        if not any(size(self._lacking(path)) for path in paths):
+            return _Trace.FOUND  # Another pick of the list undoes it.
         if contents.seems_to_hold(sha, original):
             return _Trace.ALREADY_THERE
-        is_as_before = original.parents and contents.are_same(contents.paths(original), sha, original.parents[0])
-        return _Trace.APPLIES if is_as_before else _Trace.CONFLICTS
+        if original.parents and contents.are_same(contents.paths(original), sha, original.parents[0]):
+            return _Trace.APPLIES
+        # Where the fork has deleted its files, there was nothing to take.
+        return _Trace.CONFLICTS if contents.has_any(sha, paths) else _Trace.FOUND
 
     def _lacking(self, path: str) -> Lines:
         """What the picks would do together, less what the commit does. A later pick may undo an earlier one's line."""

@@ -120,6 +120,17 @@ def test_picks_that_undo_each_other_in_a_squash(pair, text, states):
     assert pair.states() == states
 
 
+def test_a_long_list_that_people_wrote_is_checked_by_its_files(pair):
+    pair.edits(*range(1, 7))
+    pair.land({"new.txt": "dropped\n"})
+    pair.land({"b.txt": edited(1)}, "Conflicts")
+    pair.land({"twins.py": twins(first="new")}, "In a file that the fork deleted")
+    pair.fork.commit({"b.txt": lines(l1="ours"), "twins.py": None})
+    pair.fork.commit({"a.txt": edited(*range(1, 7))}, "[Cherry-pick][BUNDLE] Nine (#1 #2 #3 #4 #5 #6 #7 #8 #9) (#501)")
+
+    assert pair.states().split() == ["landed"] * 6 + ["pending", "landed?", "landed"]
+
+
 def test_a_person_may_record_picks_in_a_commit_of_their_own(pair):
     shas = pair.edits(5, 15)
     pair.fork.commit({"notes.txt": "We rewrote both.\n"}, f"We have these\n\n{revisions(*shas)}")

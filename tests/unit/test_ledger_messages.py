@@ -1,6 +1,7 @@
 """What the ledger reads in commit messages, before it looks at any tree."""
 
 import hashlib
+from collections import Counter
 
 import pytest
 from hypothesis import example, given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from reactor.ledger.claims import claims_in
 from reactor.ledger.conventions import CONVENTIONS
 from reactor.ledger.follow_ups import FollowUps
+from reactor.ledger.lines import line_changes
 from reactor.ledger.replay import Replay
 from reactor.ledger.reverts import reverts_among, upstream_reverts
 from reactor.ledger.upstream import UpstreamIndex
@@ -234,3 +236,14 @@ PIECES = (
 @example("[BUNDLE]\n\nWonttport (1):\n- #1")
 def test_no_message_stops_the_ledger_or_invents_a_commit(message):
     read_everything(message)
+
+
+TEXTS = st.lists(st.sampled_from([b"a", b"b", b"ab", b"\n"]), max_size=12).map(b"".join)
+
+
+@given(TEXTS, TEXTS)
+def test_the_lines_that_a_change_adds_and_removes(before, after):
+    expected = Counter(after.split())
+    expected.subtract(before.split())
+
+    assert line_changes(before, after) == {line: count for line, count in expected.items() if count}
