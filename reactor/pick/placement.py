@@ -214,7 +214,9 @@ def doubling(upstream: Edit, picked: Edit, divergence: Sequence[Hunk]) -> str | 
         added = list((Counter(picked.new.code(new)) - Counter(picked.old.code(old))).elements())
         around = filter(is_own, range(old[0] - _NEAR_LINES, old[1] + _NEAR_LINES))
         near = [line for number in around for line in picked.old.code((number, number + 1))]
-        if added and (_has_copy(picked.old, is_own, added, old) or _is_early_version(near, added)):
+        if added and (
+            _has_copy(picked.old, is_own, added, old) or _is_early_version(near, added, picked.old.code(old))
+        ):
             return f"the target already has lines like those added at line {new[0] + 1}"
     return None
 
@@ -233,9 +235,12 @@ def _has_copy(target: Text, is_own: Callable[[int], bool], added: Sequence[bytes
     return False
 
 
-def _is_early_version(near: Sequence[bytes], added: Sequence[bytes]) -> bool:
-    ours, theirs = (set(_WORD.findall(b" ".join(lines))) for lines in (near, added))
-    return 2 * len(ours & theirs) >= _ALIKE_WORDS * (len(ours) + len(theirs))
+def _is_early_version(near: Sequence[bytes], added: Sequence[bytes], removed: Sequence[bytes]) -> bool:
+    """Whether the target's own lines have about the same words, among them what the edit brings anew."""
+    ours, theirs, replaced = (set(_WORD.findall(b" ".join(lines))) for lines in (near, added, removed))
+    brought = theirs - replaced
+    has_the_edit = bool(brought) and 2 * len(brought & ours) > len(brought)
+    return has_the_edit and 2 * len(ours & theirs) >= _ALIKE_WORDS * (len(ours) + len(theirs))
 
 
 def _shown(text: bytes) -> str:

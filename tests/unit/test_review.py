@@ -102,6 +102,15 @@ def test_a_function_that_the_fork_has_elsewhere_is_defined_twice(tmp_path):
     assert doubled_changes(*pick) == ("#1 may double a change in a.py: 'helper' is now defined twice.",)
 
 
+def test_an_edited_line_near_a_like_line_of_the_forks_is_no_double(tmp_path):
+    start = lines(l5="return size // tile", l8="return size % tile")
+
+    assert (
+        review_file(tmp_path, start, start.replace("// tile", "// tile + 1"), start.replace("% tile", "% tile or tile"))
+        == ""
+    )
+
+
 def test_the_forks_own_import_beside_upstreams_is_no_double(tmp_path):
     start = "import a\nimport m\nimport n\nimport z\n"
 
