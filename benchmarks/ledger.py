@@ -1,4 +1,4 @@
-"""The ledger on the real fork: its states, its speed, and a catch-up. docs/benchmarks.md has the method."""
+"""The ledger on the real fork: its states and its speed. docs/benchmarks.md has the method."""
 
 import json
 import random
@@ -125,14 +125,6 @@ def forecast(fork: Path) -> None:
     print(f"git merge-tree loop: {bare:.2f} s; status --forecast, all in: {whole:.2f} s ({whole / bare:.2f} of that)")
 
 
-def catch_up(fork: Path) -> None:
-    git(fork, "branch", "-f", "whole", scratch.without_missing_files(fork, "main"))
-    for more in ([], ["--from-frontier"]):
-        run = reactor(fork, "cherrypick", "--num-commits", "100", "--dry-run", "--target", "whole", *more)
-        outcomes = Counter(pick["outcome"] for pick in json.loads(run.output)["results"][0]["picks"])
-        print("cherrypick -n 100", *more, f"{dict(outcomes)}, {run.seconds:.1f} s")
-
-
 def growth(fork: Path) -> None:
     """Made-up histories. Of ten commits the fork has six by revision line, one without a word, and lacks three."""
     for size in (2000, 20_000):
@@ -169,7 +161,7 @@ def sample(fork: Path, seed: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (states, prose, one_commit, speed, forecast, catch_up, growth)}
+    parts = {part.__name__: part for part in (states, prose, one_commit, speed, forecast, growth)}
     parser = scratch.parser(__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--sample", type=int, metavar="SEED", help="print 30 random entries instead")

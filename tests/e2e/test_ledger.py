@@ -96,6 +96,41 @@ def test_a_squashed_sync_opens_no_draft(world):
     assert world.backport(first)["outcome"] == "present"
 
 
+def test_a_pick_that_rests_on_likeness_is_tried_as_a_draft_and_only_when_asked(world):
+    pull = world.clean_pull("Stop the crash on empty input")
+    world.fork.commit({"a.txt": lines(l5="adapted")}, "Stop the crash on empty input")
+    world.run("cherrypick --num-commits 1")
+    assert world.fork.open_pulls() == []
+
+    world.backport(pull, expect=3)
+
+    assert world.fork.only_pull().draft
+
+
+def test_only_the_missing_commits_of_a_true_merge_are_picked(world):
+    pull = world.upstream.land_series([({f"f{n}": f"{n}\n"}, f"Step {n}") for n in range(3)], "merge")
+    first, second, third = pull.commits
+    world.fork.commit({"f1": "adapted\n"}, f"Step 1\n\n(cherry picked from commit {second})")
+
+    assert [pick["sha"] for pick in world.backport(pull)["picks"]] == [first, third]
+    assert world.states() == {1: "open"}
+    world.merge_ready()
+    assert world.states() == {1: "landed"}
+
+
+def test_a_squashed_bundle_has_landed_where_it_was_backported_to(world):
+    world.fork.branch("release")
+    world.new_files(2)
+    world.run("backport --pr 1,2 --bundle")
+    bundle = world.fork.only_pull()
+    bundle.title = "Two fixes"
+    world.merge_ready("squash", "nothing")
+    world.say("/backport to release", on=bundle.number)
+    world.merge_ready()
+
+    assert world.states("--target release") == {1: "landed", 2: "landed"}
+
+
 def test_the_pin_stops_at_a_hole_and_the_frontier_does_not(world):
     shas = [pull.merge_commit for pull in world.new_files(4)]
     world.upstream.commits([({"late": f"{hour}\n"}, "Later") for hour in range(48)])
