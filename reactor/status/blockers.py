@@ -15,6 +15,8 @@ from reactor.pick.origins import builds_on, undoes
 from reactor.resolve.automatic import resolve_automatically
 from reactor.settings.patterns import matcher
 
+_SET_ASIDE = ("left-out", "deferred", "reverted", "closed")
+
 
 class Blocker(Struct, frozen=True, kw_only=True):
     commit: Commit
@@ -160,9 +162,7 @@ def _barriers(ledger: Ledger, trial: Trial, patterns: Sequence[str]) -> dict[str
     if not patterns:
         return {}
     stopped = [
-        commit
-        for commit in ledger.gap
-        if ledger.entry(commit).state in ("left-out", "deferred") or commit.sha in trial.left_out
+        commit for commit in ledger.gap if ledger.entry(commit).state in _SET_ASIDE or commit.sha in trial.left_out
     ]
     paths = changed_paths(ledger.source.repo, stopped)
     is_barrier = matcher(tuple(patterns))

@@ -165,10 +165,6 @@ def _fits(ledger: Ledger, entry: Entry, query: Query) -> bool:
     return not query.follow_ups or bool(ledger.missing_follow_ups(entry))
 
 
-def touching(workspace: Workspace, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
-    return entries_touching(workspace.repo, entries, patterns)
-
-
 def entries_touching(repo: Repo, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
     paths = changed_paths(repo, [entry.commit for entry in entries])
     return [entry for entry in entries if any(map(matcher(tuple(patterns)), paths[entry.commit.sha]))]

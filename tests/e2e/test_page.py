@@ -273,3 +273,15 @@ def test_the_chart_falls_where_the_fork_merged(world, visit, monkeypatch):
     waiting_on_day = {round(10 + 1.9 * x): round(19 * (1 - y / 100)) for x, y in points}
     assert [waiting_on_day[day] for day in (15, 105, 198, 199, 200)] == [1, 10, 19, 2, 3]
     assert "Catching up" in page.inner_text(".trend") and "to 3." in page.inner_text(".trend")
+
+
+def test_the_commands_for_a_blocker_do_what_they_say(page, behind):
+    def dry_run(selector, expect):
+        command = page.text_content(selector).removeprefix("reactor ")
+        return behind.run(f"{command} --dry-run --json".replace(" --pause", ""), expect).json
+
+    (catch_up,) = dry_run(".blockers .command code", expect=3)["results"]
+    decisions = dry_run("tr[data-pr='1'] code:has-text('defer')", expect=0)["decisions"]
+
+    assert [(pick["pr"], pick["outcome"]) for pick in catch_up["picks"][:2]] == [(1, "conflict"), (2, "blocked")]
+    assert [decision["pr"] for decision in decisions] == [1, 2]
