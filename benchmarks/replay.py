@@ -1,31 +1,43 @@
-"""Replays the real fork's backports, and measures the search for prerequisites. docs/benchmarks.md has the method."""
+"""Makes the real fork's backports again, and compares them with what landed. docs/benchmarks.md has the method."""
 
 import csv
-import random
 import re
-import statistics
+import subprocess
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import scratch
 from benchmarks.scratch import plain_git
-from reactor.backport.request import Options, Request
-from reactor.backport.result import Result
-from reactor.backport.road import backport
+from reactor.engine.engine import Engine
+from reactor.engine.result import Result
+from reactor.model import PickOutcome, no_progress
+from reactor.plan.request import Options, Request
+from reactor.resolve.resolution import ResolvedBy
+from reactor.resolve.resolvers import check_model
+from reactor.settings.reading import parse_settings
 from reactor.settings.schema import Prerequisites, Settings
 from reactor.workspace import Workspace, WorkspaceOptions
 from tests.support.hosted import git
 
 CLOSING = re.compile(r"(?i)\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(:? +)upstream (?:triton-lang/triton(?=#))?")
+USUAL_VERDICTS = ("clean", "present", "agrees", "alike", "differs", "left")
 
 
-def dry_run(fork: Path, upstream: Path, onto: str, commit: str, settings: Settings, options: Options) -> Result:
-    git(fork, "update-ref", "refs/heads/main", onto)
-    workspace = Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), lambda _: None, settings)
-    (result,) = backport(workspace, Request(commits=(commit,), options=options))
-    return result
+class Case(NamedTuple):
+    upstream: str
+    onto: str
+    landed: str
+    # What plain git makes of it: "clean" or "conflict".
+    git: str
+
+
+def dry_run(fork: Path, upstream: Path, case: Case, settings: Settings) -> Result:
+    git(fork, "update-ref", "refs/heads/main", case.onto)
+    engine = Engine(Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), no_progress, settings))
+    (plan,) = engine.plan(Request(commits=(case.upstream,), options=Options(dry_run=True)))
+    return engine.execute(plan)
 
 
 def quotes_rightly(fork: Path, commit: str, upstream: str) -> bool:
@@ -40,75 +52,94 @@ def quotes_rightly(fork: Path, commit: str, upstream: str) -> bool:
     return same and f"\nReactor Backport Revision: {upstream}\n" in message
 
 
-def judge(fork: Path, case: dict[str, str], result: Result) -> str:
-    if result.outcome == "error" or result.series is None:
-        return "error"
-    if case["git"] == "clean":
-        if result.series.tree != plain_git(fork, case["onto"], [case["upstream"]]):
-            return f"WRONG TREE ({result.outcome})"
-        if result.outcome == "clean" and not quotes_rightly(fork, str(result.delivery.commit), case["upstream"]):
-            return "WRONG QUOTE"
-        return result.outcome
-    if result.outcome != "resolved":
-        return "left" if result.outcome == "conflict" else f"CALLED {result.outcome}"
-
-    def squeezed(revision: str, path: str) -> str:
-        return "".join(git(fork, "show", f"{revision}:{path}", check=False).split())
-
-    paths = [resolution.path for resolution in result.picks[0].resolutions]
-    return "agrees" if all(squeezed(result.series.tree, p) == squeezed(case["landed"], p) for p in paths) else "differs"
+def judge_clean(fork: Path, case: Case, result: Result) -> str:
+    (pick,) = result.picks
+    before_fixups = pick.raw.tree if pick.raw else pick.tree
+    if before_fixups != plain_git(fork, case.onto, [case.upstream]):
+        return f"WRONG TREE ({result.outcome})"
+    if result.outcome == PickOutcome.CLEAN and not quotes_rightly(fork, str(result.delivery.commit), case.upstream):
+        return "WRONG QUOTE"
+    return result.outcome
 
 
-def replay(fork: Path, upstream: Path, cases: Path, only: str | None) -> None:
-    # The search for prerequisites is measured apart, and changes no outcome here.
-    settings = Settings(prerequisites=Prerequisites(max_candidates=0))
-    tally: Counter[tuple[str, str]] = Counter()
-    with cases.open() as file:
-        for case in (case for case in csv.DictReader(file) if only in (None, case["git"])):
-            result = dry_run(fork, upstream, case["onto"], case["upstream"], settings, Options(dry_run=True))
-            verdict = judge(fork, case, result)
-            tally[case["git"], verdict] += 1
-            if verdict not in ("clean", "present", "agrees", "differs", "left"):
-                print(verdict, case["upstream"], case["onto"], result.error or result.picks[0].reason, flush=True)
-    for (kind, verdict), count in sorted(tally.items()):
-        print(f"{kind} cases, {verdict}: {count}")
+def judge_conflict(fork: Path, case: Case, result: Result) -> str:
+    if result.outcome == PickOutcome.CONFLICT:
+        return "left"
+    # A resolution that changes nothing makes the pick `present`.
+    if result.outcome not in (PickOutcome.RESOLVED, PickOutcome.PRESENT):
+        return f"CALLED {result.outcome}"
+    pairs = [
+        [git(fork, "show", f"{revision}:{path}", check=False) for revision in (result.picks[0].tree, case.landed)]
+        for path in conflicted_paths(fork, case)
+    ]
+    if all("".join(ours.split()) == "".join(landed.split()) for ours, landed in pairs):
+        return "agrees"
+    return "alike" if all(words(ours) == words(landed) for ours, landed in pairs) else "differs"
 
 
-def prerequisites(fork: Path, upstream: Path, samples: int) -> None:
-    commits = git(upstream, "rev-list", "--first-parent", "--max-count=2000", "main").split()
-    seconds, sizes, tally = [], [], Counter[str]()
-    for commit in random.Random(0).sample(commits, samples):
-        onto = git(fork, "rev-parse", f"{commit}~101")
-        if plain_git(fork, onto, [commit]):
+def words(text: str) -> Counter[str]:
+    """Names, numbers and signs, whatever their order and the style of quotes."""
+    return Counter(re.findall(r"""\w+|[^\w\s"']""", text))
+
+
+def conflicted_paths(fork: Path, case: Case) -> list[str]:
+    """As plain git has them."""
+    ours = git(fork, "commit-tree", "-p", f"{case.upstream}^", "-m", "scratch", f"{case.onto}^{{tree}}")
+    command = ["git", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, case.upstream]
+    _, *paths = subprocess.run(command, cwd=fork, capture_output=True, text=True).stdout.rstrip("\0").split("\0")
+    if not paths:
+        raise SystemExit(f"git finds no conflict in {case.upstream} onto {case.onto}")
+    return paths
+
+
+def replay(fork: Path, upstream: Path, cases: list[Case], settings: Settings) -> None:
+    tally: Counter[str] = Counter()
+    for case in cases:
+        result = dry_run(fork, upstream, case, settings)
+        if result.outcome == PickOutcome.ERROR:
+            tally[f"{case.git} cases, error"] += 1
+            print("ERROR", case.upstream, case.onto, result.error, flush=True)
             continue
-        started = time.perf_counter()
-        result = dry_run(fork, upstream, onto, commit, Settings(), Options(dry_run=True, resolve=False))
-        seconds.append(time.perf_counter() - started)
-        needs = [each.sha for each in result.job.needs]
-        if not plain_git(fork, onto, [*needs, commit]):
-            tally["no set"] += 1
-        elif any(plain_git(fork, onto, [*(sha for sha in needs if sha != spare), commit]) for spare in needs):
-            tally["one is spare"] += 1
-        else:
-            tally["works, none spare"] += 1
-            sizes.append(len(needs))
-    print(f"{len(seconds)} of {samples} conflict: {dict(tally)}; a median of {statistics.median(sizes)} prerequisites")
-    print(f"the whole dry run: median {statistics.median(seconds):.2f} s, longest {max(seconds):.1f} s")
+        verdict = judge_clean(fork, case, result) if case.git == "clean" else judge_conflict(fork, case, result)
+        (pick,) = result.picks
+        tally[f"{case.git} cases, {verdict}"] += 1
+        if pick.resolved_by in (ResolvedBy.COMMAND, ResolvedBy.MODEL):
+            tally[f"{case.git} cases, {verdict}, of which by the {pick.resolved_by}, {pick.confidence}"] += 1
+        if case.git == "clean" and result.warnings:
+            tally["clean cases with a warning"] += 1
+        if case.git == "clean" and pick.cautions:
+            tally["clean cases with a warning that the pick may be wrong"] += 1
+        notes = [*(result.warnings if case.git == "clean" else pick.complaints), *filter(None, [pick.usage])]
+        if notes or verdict not in USUAL_VERDICTS:
+            print(verdict, case.upstream[:12], "onto", case.onto[:12], *notes, flush=True)
+    for kind, count in sorted(tally.items()):
+        print(f"{kind}: {count}")
+
+
+def settings_from(path: Path | None) -> Settings:
+    """Only the file's resolvers and fixups count: its upstream, targets and paths are another fork's."""
+    if path is None:
+        # The search for prerequisites changes no outcome of the rules. A resolver's brief lists what it finds.
+        return Settings(prerequisites=Prerequisites(max_candidates=0))
+    given = parse_settings(path.read_bytes(), str(path))
+    check_model(given.resolver)
+    return Settings(resolver=given.resolver, fixups=given.fixups, prerequisites=given.prerequisites)
 
 
 def main() -> None:
     parser = scratch.parser(__doc__)
     parser.add_argument("--cases", type=Path, default=Path(__file__).with_name("cases.csv"))
-    parser.add_argument("--only", choices=("clean", "conflict", "prerequisites"))
-    parser.add_argument("--samples", type=int, default=200, help="upstream commits to try for prerequisites")
+    parser.add_argument("--only", choices=("clean", "conflict"))
+    parser.add_argument("--first", type=int, metavar="N", help="stop after this many cases")
+    parser.add_argument("--settings", "--config", type=Path, help="a settings file with a [resolver] to measure")
     arguments = parser.parse_args()
+    settings = settings_from(arguments.settings)
+    with arguments.cases.open() as file:
+        cases = [Case(**row) for row in csv.DictReader(file) if arguments.only in (None, row["git"])]
     with tempfile.TemporaryDirectory() as folder:
         fork, upstream = scratch.triton_pair(Path(folder), arguments.fork, arguments.upstream)
         print(git(fork, "version"))
-        if arguments.only != "prerequisites":
-            replay(fork, upstream, arguments.cases, arguments.only)
-        if arguments.only in (None, "prerequisites"):
-            prerequisites(fork, upstream, arguments.samples)
+        replay(fork, upstream, cases[: arguments.first], settings)
 
 
 if __name__ == "__main__":

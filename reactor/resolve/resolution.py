@@ -1,6 +1,6 @@
 """What a resolver is asked, and what it answers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Protocol
 
@@ -80,17 +80,9 @@ class Resolver(Protocol):
     def resolve(self, picker: Picker, task: Task) -> Answer: ...
 
 
-# Asked about the conflicts that Reactor's own rules leave.
-Outside = Callable[[Commit, Merge], Answer]
-
-
 def fingerprint(commit: Commit, merge: Merge) -> str:
     """An answer holds only for the very conflicts that it was made for."""
     return digest(commit.sha, merge.conflicts)
-
-
-def recorded(settlements: dict[str, Answer]) -> Outside:
-    return lambda commit, merge: settlements.get(fingerprint(commit, merge), Answer())
 
 
 def has_markers(repo: Repo, blob: Blob | None, originals: Iterable[Blob | None]) -> bool:

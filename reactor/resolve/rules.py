@@ -217,14 +217,21 @@ def _is_within(smaller: Items, larger: Items) -> bool:
 def _merged_list(region: Region) -> Items:
     """In order, where each side kept the list in order; else upstream's entries last."""
     ours, theirs = region.ours, region.theirs
-    lines = (*ours, *(line for line in theirs if line not in ours))
+    lines = list(ours)
+    # Backwards, so that an entry which upstream put before one that both have stays before it.
+    position = len(lines)
+    for line in reversed(theirs):
+        if line in ours:
+            position = lines.index(line)
+        else:
+            lines.insert(position, line)
     neighbours = (
         region.whole_base[max(0, region.start - 1) : region.start],
         region.whole_base[region.end : region.end + 1],
     )
     before, after = ([line for line in side if is_list_item(line) or is_import(line)] for side in neighbours)
     is_ordered = all([*before, *side, *after] == sorted([*before, *side, *after]) for side in (ours, theirs))
-    return tuple(sorted(lines)) if is_ordered and all(map(str.strip, lines)) else lines
+    return tuple(sorted(lines)) if is_ordered and all(map(str.strip, lines)) else tuple(lines)
 
 
 def _adds_definitions(lines: Items) -> bool:

@@ -1,39 +1,23 @@
-"""Automatic resolution: what is proposed, and what is left."""
+"""Resolution from end to end: the rules, a command, a model, rounds, repair and fixups."""
 
 import json
 
 import pytest
 
 from tests.support.github_server import TOKEN
+from tests.support.model_server import KEY, ModelServer, Reply, call, finish
 from tests.support.world import check, lines
 
-# Each is a file name, then the base, the fork's, upstream's and the result, with | for a line's end.
-CASES = {
-    "edits that only touch": ("f.cpp", "a();|b();|", "A();|b();|", "a();|B();|", "A();|B();|"),
-    "a change that is held": ("f.td", "a|z|", "a|new|own|z|", "a|new|z|", "a|new|own|z|"),
-    "reformatting": ("f.cpp", "f(a, b);|", "f(a,|  b);|", "f(a, c);|", "f(a, c);|"),
-    "separate words": ("f.cpp", "f(a, b);|", "g(a, b);|", "f(a, c);|", "g(a, c);|"),
-    "imports": ("f.py", "import a|", "import a|import c|", "import a|import b|", "import a|import b|import c|"),
-    "one test file": ("test/f.mlir", "// a|", "// a|// own|", "// a|// new|", "// a|// own|// new|"),
-    "one word, two ways": ("f.cpp", "x = 1;|", "x = 2;|", "x = 3;|", None),
-    "statements at one place": ("f.cpp", "a();|", "a();|own();|", "a();|other();|", None),
-    "a name that the fork dropped": ("f.cpp", "int old;|b();|", "int own;|b();|", "int old;|b(old);|", None),
-    "indentation is meaning": ("f.py", "if 1:|  a = 1|b = 1|", "if 1:|  a = 1|  b = 1|", "if 1:|  a = 1|del a|", None),
-    "one name, defined twice": ("f.py", "a = 1|", "a = 1|def f(): return 1|", "a = 1|def f(): return 2|", None),
-    "an edit to a deleted line": ("f.cpp", "a();|b(1);|c();|", "a();|c();|", "a();|b(2);|c();|", None),
-}
+
+@pytest.fixture
+def model():
+    server = ModelServer()
+    yield server
+    server.close()
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_what_can_be_explained_is_resolved_and_the_rest_is_left(make_world, name):
-    path, base, ours, theirs, expected = (each and each.replace("|", "\n") for each in CASES[name])
-    world = make_world({path: base})
-    world.fork.commit({path: ours})
-
-    result = world.backport(world.upstream.land({path: theirs}), options="--dry-run", expect=0 if expected else 3)
-
-    assert result["outcome"] == ("resolved" if expected else "conflict")
-    assert expected is None or world.git("show", f"{result['tree']}:{path}") + "\n" == expected
+def resolver(**settings):
+    return "[resolver]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
 
 
 def test_a_resolution_is_a_gated_proposal_that_never_auto_merges(world):
@@ -66,19 +50,93 @@ def test_the_forks_own_tool_resolves_what_is_left_without_a_token(world):
     assert TOKEN not in (world.folder / "seen").read_text()
 
 
-@pytest.mark.parametrize(
-    ("command", "said"),
-    [
-        ("echo more >> a.txt", "left conflict markers"),
-        ("echo done > a.txt; echo stray >> b.txt", "b.txt"),
-        ("echo done > a.txt; echo stray > new.txt", "new.txt"),
-        ("echo done > a.txt; exit 1", "exit status 1"),
-    ],
-)
-def test_a_tools_bad_result_is_not_used(world, command, said):
-    world.settings(f'resolver.command = "{command}"')
+def test_a_tools_bad_result_leaves_the_plain_conflict_draft(world):
+    world.settings(resolver(command="echo done > a.txt; echo stray >> b.txt"))
 
     result = world.backport(world.conflicting_pull(), expect=3)
 
-    assert said in result["warnings"][-1]
+    assert any("b.txt" in warning for warning in result["warnings"])
     assert world.fork.git("diff", "--name-only", "main", result["branch"]) == "a.txt"
+
+
+def test_a_resolution_that_changes_nothing_is_present(world):
+    world.fork.commit({"a.txt": lines(l5="fixed\nand more")})
+
+    result = world.backport(world.clean_pull())
+
+    assert (result["outcome"], world.fork.open_pulls()) == ("present", [])
+
+
+def test_a_model_gets_a_second_round_and_its_work_opens_ready_but_never_merges(world, model):
+    seen = world.folder / "seen"
+    world.settings(
+        'pull_request.auto_merge = "squash"',
+        'tests.pass_env = ["*"]',
+        resolver(**model.settings(), ready=True),
+        check(f"env > {seen}; ! grep wrong a.txt"),
+    )
+    model.will(
+        call("resolve_conflict", path="a.txt", number=1, text="a wrong guess"),
+        finish(),
+        call("resolve_conflict", path="a.txt", number=1, text="both") + call("write_file", path="b.txt", text="new\n"),
+        finish(files={"a.txt": "Kept both aims.", "b.txt": "It names the line."}),
+    )
+    pull = world.conflicting_pull()
+
+    result = world.backport(pull, OPENAI_API_KEY=KEY)
+
+    opened = world.fork.only_pull()
+    assert (result["outcome"], result["tests"]["verdict"]) == ("resolved", "passed")
+    assert (opened.draft, opened.auto_merge) == (False, None)
+    assert (world.fork.read(opened.head, "a.txt"), world.fork.read(opened.head, "b.txt")) == (lines(l5="both"), "new\n")
+    assert "What the gate found" in model.requests[2].text and "+a wrong guess" in model.requests[2].text
+    assert "4 requests, 480 tokens" in opened.body and "It names the line." in world.fork.message(opened.head)
+    assert KEY not in seen.read_text() and TOKEN not in str(model.requests)
+
+    world.fork.commit({"other.txt": "the target moves on\n"})
+    assert world.backport(pull, OPENAI_API_KEY=KEY)["outcome"] == "resolved"
+    assert len(model.requests) == 4
+
+
+def test_a_model_is_needed_only_for_a_conflict_and_its_failure_leaves_the_draft(world, model):
+    world.settings(resolver(**model.settings("anthropic")))
+    model.will(Reply(status=429))
+    (clean,) = world.new_files(1)
+    pull = world.conflicting_pull()
+
+    assert world.backport(clean, options="--dry-run")["outcome"] == "clean"
+    assert "ANTHROPIC_API_KEY is not set" in world.run(f"backport --pr {pull.number}", expect=2).text
+    result = world.backport(pull, expect=3, ANTHROPIC_API_KEY=KEY)
+
+    assert result["outcome"] == "conflict" and "rate limit" in world.fork.only_pull().body
+
+
+@pytest.mark.parametrize(
+    ("more", "is_draft"),
+    [
+        ("true", False),
+        ("""echo '{"confidence": "unsure"}' > $REACTOR_REPORT""", True),
+        ("echo skip > test_a.txt", True),
+    ],
+)
+def test_a_clean_pick_that_fails_is_repaired_and_is_ready_only_if_nothing_is_in_doubt(world, more, is_draft):
+    command = f'grep -q "What the gate found" "$REACTOR_BRIEF" && sed -i s/fixed/adapted/ a.txt && {more}'
+    world.settings(resolver(command=command, repair=True, ready=True, may_edit=["test_*"]), check("! grep fixed a.txt"))
+
+    result = world.backport(world.clean_pull())
+
+    assert (result["outcome"], result["tests"]["verdict"]) == ("resolved", "passed")
+    assert world.fork.read(result["branch"], "a.txt") == lines(l5="adapted")
+    assert world.fork.only_pull().draft == is_draft
+
+
+def test_what_a_fixup_changes_is_tested_and_goes_into_the_picks_commit(world):
+    fixup = '[[fixups]]\nname = "shout"\nrun = "sed -i s/fixed/FIXED/ $REACTOR_CHANGED"\npaths = ["*.txt"]'
+    world.settings(fixup, check("! grep fixed a.txt"))
+
+    result = world.backport(world.clean_pull())
+
+    assert (result["outcome"], result["tests"]["verdict"]) == ("clean", "passed")
+    assert world.fork.read(result["branch"], "a.txt") == lines(l5="FIXED")
+    assert world.fork.git("rev-list", "--count", f"main..{result['branch']}") == "1"
+    assert "fixup shout" in world.fork.message(result["branch"])

@@ -3,14 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from reactor.model import Blob, Merge
+from reactor.model import Blob, Merge, no_progress
 from reactor.resolve.brief import fork_causes, write_brief
 from reactor.resolve.checking import checked_answer, edits_a_test
 from reactor.resolve.markers import text_has_markers
 from reactor.resolve.resolution import Answer, Resolution, ResolvedBy
 from reactor.resolve.resolvers import configured_resolvers
 from reactor.settings.schema import Resolver
-from tests.support.picking import Picking
+from tests.support.resolver_task import Picking
 
 MODEL = Resolver(model="openai:scripted")
 
@@ -37,7 +37,7 @@ def checked(picking, files, settings=MODEL, task=None, by=ResolvedBy.MODEL, reas
 
 
 def run(picking, command, task=None, **settings):
-    resolver, *_ = configured_resolvers(picking.fork, Resolver(command=command, **settings), lambda _: None)
+    resolver, *_ = configured_resolvers(picking.fork, Resolver(command=command, **settings), no_progress)
     return resolver.resolve(picking.picker, task or picking.task)
 
 

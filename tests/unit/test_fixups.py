@@ -2,10 +2,11 @@
 
 import pytest
 
+from reactor.model import no_progress
 from reactor.resolve.fixups import checked_fixups, run_fixups, wanted_fixups
 from reactor.resolve.resolution import Answer, Resolution, ResolvedBy
 from reactor.settings.schema import Fixup
-from tests.support.picking import Picking
+from tests.support.resolver_task import Picking
 
 UPPER = Fixup(name="upper", run=r"sed -i 's/.*/\U&/' $REACTOR_CHANGED", paths=("*.py",))
 
@@ -22,7 +23,7 @@ def picking(tmp_path):
 
 
 def fix(picking, *fixups, tree=None):
-    return run_fixups(picking.fork, fixups, picking.task.before, tree or picking.task.merge.tree, lambda _: None)
+    return run_fixups(picking.fork, fixups, picking.task.before, tree or picking.task.merge.tree, no_progress)
 
 
 def test_each_fixup_gets_the_picks_matching_files_and_the_earlier_ones_edits(picking):

@@ -7,12 +7,13 @@ import pytest
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
+from reactor.model import no_progress
 from reactor.redaction import keep_secret
 from reactor.resolve.providers import Api, find_endpoint
 from reactor.resolve.resolvers import check_model, configured_resolvers
 from reactor.settings.schema import Resolver
 from tests.support.model_server import KEY, ModelServer, Reply, call, finish
-from tests.support.picking import Picking
+from tests.support.resolver_task import Picking
 
 PROVIDERS = ("anthropic", "openai", "openai-responses")
 RESOLVE = call("resolve_conflict", path="a.py", number=1, text="size = 6")
@@ -42,7 +43,7 @@ def picking(tmp_path_factory):
 
 
 def resolver(picking, server, provider="openai", **settings):
-    (model,) = configured_resolvers(picking.fork, Resolver(**server.settings(provider), **settings), lambda _: None)
+    (model,) = configured_resolvers(picking.fork, Resolver(**server.settings(provider), **settings), no_progress)
     return model
 
 
@@ -236,7 +237,7 @@ def test_only_openais_own_server_needs_a_key_and_gets_the_responses_api(server, 
 def test_a_real_server_takes_our_tools_and_its_answer_is_sound(picking):
     """A small model rarely gets it right. This shows that the protocol works, and that nonsense does no harm."""
     settings = Resolver(model="openai:local", base_url=os.environ["LLAMA_SERVER_URL"], max_requests=6)
-    (model,) = configured_resolvers(picking.fork, settings, print)
+    (model,) = configured_resolvers(picking.fork, settings, no_progress)
 
     answer = model.resolve(picking.picker, picking.task)
 

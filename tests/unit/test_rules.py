@@ -22,6 +22,7 @@ RESOLVED = {
     "separate words of prose": ("f.txt", "one two three|", "ONE two three|", "one two THREE|", "ONE two THREE|"),
     "separate arguments": ("f.cpp", "f(a=1, b=2);|", "f(a=3, b=2);|", "f(a=1, b=4);|", "f(a=3, b=4);|"),
     "imports": ("f.py", "import a|", "import a|import c|", "import a|import b|", "import a|import b|import c|"),
+    "entries before a shared one": ("f", "(|)|", "(|  z|  m|)|", "(|  y|  m|)|", "(|  z|  y|  m|)|"),
     "one test file": ("test/f.mlir", "// a|", "// a|// own|", "// a|// new|", "// a|// own|// new|"),
     "a line that both add, and one deleted": ("f", "a|b|c|d|", "a|b|c|X|d|", "a|b|c|X|", "a|b|c|X|"),
     "a line that both add before a changed one": ("f", "a|b|c|", "a|X|B|c|", "a|X|b|c|", "a|X|B|c|"),
