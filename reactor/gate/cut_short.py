@@ -56,7 +56,7 @@ def why_cut_short(
         return None
     if option := _reached_limit(flattened(commands), variables, cases.failed):
         return f"`{option}` stops it at a failure"
-    if any(re.search(r"^panic: ", case.text, re.MULTILINE) for case in read_failures(cases)):
+    if any("\npanic: " in f"\n{case.text}" for case in read_failures(cases)):
         return "a panic ended the tests of a Go package"
     if left_out := _later_test_file(cases, commands):
         return f"it ended at a failure, before {left_out}"

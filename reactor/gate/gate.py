@@ -31,15 +31,18 @@ class Gate:
 
     def probe(self, tree: str) -> Report:
         """One unconfirmed run, to steer a bisection."""
-        return self.judge(tree, second_try=False)
+        return self._report(tree, confirm=False)
 
-    def judge(self, tree: str, *, second_try: bool = True) -> Report:
+    def judge(self, tree: str) -> Report:
         """The verdict, with each failure confirmed by another run from a clean state."""
+        return self._report(tree, confirm=True)
+
+    def _report(self, tree: str, *, confirm: bool) -> Report:
         suite = self._suite(tree)
         results, obstacle, unexercised = list(suite.results), suite.obstacle, None
         if suite.steps or suite.build:
             try:
-                checked, unexercised = self._run(suite, tree, confirm=second_try)
+                checked, unexercised = self._run(suite, tree, confirm=confirm)
                 results += checked
             except (ReactorError, OSError) as error:
                 obstacle = f"the checks could not be run: {error}"

@@ -1,8 +1,8 @@
 """Failures that tell of the machine's state rather than of the code."""
 
-import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from reactor import limits
@@ -10,28 +10,24 @@ from reactor.gate.cases import read_failures
 from reactor.gate.run import Run
 from reactor.isolation.process import end_of
 
-_DISK_FULL = re.compile(r"no space left on device|disk quota exceeded|or disk is full|\bENOSPC\b:", re.IGNORECASE)
-_OUTAGE = re.compile(
-    r"disk (is )?full|cannot allocate memory|out of memory|MemoryError|too many open files"
-    r"|file too large|read-only file system"
-    r"|input/output error|resource temporarily unavailable|address already in use|connection (refused|reset|timed out)"
-    r"|network is unreachable|temporary failure in name resolution|could not resolve host|service unavailable",
-    re.IGNORECASE,
+_DISK_FULL = ("no space left on device", "disk quota exceeded", "database or disk is full")
+_OUTAGE = (
+    *("disk full", "disk is full", "file too large", "read-only file system", "input/output error"),
+    *("cannot allocate memory", "out of memory", "memoryerror", "too many open files", "temporarily unavailable"),
+    *("address already in use", "connection refused", "connection reset", "connection timed out"),
+    *("network is unreachable", "failure in name resolution", "could not resolve host", "service unavailable"),
 )
 
 
 def ran_out_of_disk(run: Run, folder: Path) -> bool:
-    if not run.is_red:
-        return False
-    return shutil.disk_usage(folder).free < limits.MIB or any(map(_DISK_FULL.search, _complaints(run)))
+    return run.is_red and (shutil.disk_usage(folder).free < limits.MIB or _says(run, _DISK_FULL))
 
 
 def shows_an_outage(run: Run) -> bool:
-    return run.is_red and any(map(_OUTAGE.search, _complaints(run)))
+    return run.is_red and _says(run, _OUTAGE)
 
 
-def _complaints(run: Run) -> Iterator[str]:
-    if run.log:
-        yield end_of(Path(run.log), limits.LOG_BYTES)
-    if run.cases:
-        yield from (f"{case.message}\n{case.text}" for case in read_failures(run.cases))
+def _says(run: Run, phrases: Sequence[str]) -> bool:
+    log = [end_of(Path(run.log), limits.LOG_BYTES)] if run.log else []
+    failures = (f"{case.message}\n{case.text}" for case in read_failures(run.cases)) if run.cases else ()
+    return any(phrase in text for text in map(str.lower, chain(log, failures)) for phrase in phrases)

@@ -3,7 +3,7 @@
 import pytest
 
 from reactor import limits
-from tests.support.suite import endings, with_suite
+from tests.support.suite import RUNNER, endings, with_suite
 from tests.support.world import check
 
 
@@ -45,6 +45,16 @@ def test_a_failure_that_passes_the_second_time_is_flaky(red):
 
     assert (tests["verdict"], tests["flaky"]) == ("passed", ["suite::good"])
     assert "Flaky" in red.fork.only_pull().body
+
+
+def test_a_known_failure_that_changes_its_reason_opens_a_draft_that_shows_both(red):
+    runner = RUNNER.replace("went wrong", "has a KeyError")
+
+    result = red.backport(red.upstream.land({"run.sh": runner}))
+
+    draft = red.fork.only_pull()
+    assert (result["tests"]["verdict"], result["tests"]["changed_failures"]) == ("not-tested", ["suite::known"])
+    assert draft.draft and "known went wrong" in draft.body and "known has a KeyError" in draft.body
 
 
 def test_a_crash_fails(red):
