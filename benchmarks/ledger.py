@@ -13,9 +13,12 @@ from typing import Any
 from benchmarks import scratch
 from benchmarks.scratch import Measured, measure, median_seconds
 from reactor.git.repo import Repo
-from reactor.ledger.contents import try_pick
+from reactor.ledger.contents import Presence, presence_in, try_pick
+from reactor.ledger.entry import Entry, Standing
 from reactor.ledger.ledger import Ledger
-from reactor.model import Commit
+from reactor.ledger.shortcut import Shortcut
+from reactor.model import no_progress
+from reactor.pick.picker import Picker
 from reactor.pick.source import Source
 from reactor.remotes.fork import Fork
 from reactor.remotes.upstream import Upstream
@@ -67,37 +70,36 @@ def prose(fork: Path) -> None:
 
 
 def one_commit(fork: Path) -> None:
-    """Asks about single commits on a cold cache, as `backport` does, and compares with the whole ledger."""
-
-    def ledger(about: list[Commit] | None = None) -> Ledger:
-        repo = Repo(fork)
-        upstream = Upstream(repo, str(fork.with_name("upstream.git")), "main", None, None)
-        return Ledger(Fork(repo, None, print), Source(repo, upstream, Paths(), None, is_fork=False), "main", about)
-
-    def answer(of: Ledger, commit: Commit) -> tuple[object, ...]:
-        return of.entry(commit), of.reverts.get(commit.sha), of.follow_ups(commit)
-
-    whole = ledger()
+    """Asks about single commits as `backport` does, with no cache, and compares with the whole ledger."""
+    repo = Repo(fork)
+    upstream = Upstream(repo, str(fork.with_name("upstream.git")), "main", None, None)
+    source = Source(repo, upstream, Paths(), None, is_fork=False)
+    whole = Ledger(Fork(repo, None, no_progress), source, "main")
     chance = random.Random(14)
-    pending = [entry for entry in whole.entries if entry.state == "pending"]
-    others = [entry for entry in whole.entries if entry.state != "pending"]
-    seconds: dict[str, list[float]] = {}
-    different = []
-    for entry in (*chance.sample(pending, 40), *chance.sample(others, 20)):
-        shutil.rmtree(fork / "reactor", ignore_errors=True)
-        narrow = ledger([entry.commit])
-        started = time.perf_counter()
-        found = answer(narrow, entry.commit)
-        elapsed = time.perf_counter() - started
-        if found != answer(whole, entry.commit):
-            different.append(entry.commit.name)
-        merge = try_pick(narrow.source.picker(narrow.tip), narrow.tree, entry.commit)
-        group = "applies" if merge and not merge.conflicts else "conflicts"
-        group = group if entry.state == "pending" else "not pending"
-        seconds.setdefault(group, []).append(elapsed)
-    print(f"answers that differ from the whole ledger's: {len(different)} of 60 {different}")
-    for group, times in seconds.items():
-        print(f"{group}: {len(times)} commits, median {statistics.median(times):.2f} s, longest {max(times):.2f} s")
+    groups: dict[str, list[Entry]] = {"pending": [], "not pending": []}
+    for entry in whole.entries:
+        groups["pending" if entry.state == "pending" else "not pending"].append(entry)
+    for group, entries in groups.items():
+        seconds, different, clean, clean_answered = [], [], 0, 0
+        for entry in chance.sample(entries, 100):
+            commit, picker = entry.commit, Picker(repo, whole.tip, Paths())
+            started = time.perf_counter()
+            shortcut = Shortcut(repo, picker, [commit], tip=whole.tip, upstream_tip=whole.upstream_tip)
+            standing = shortcut.standing(commit, whole.tree)
+            has_no_follow_ups = shortcut.has_no_follow_ups(commit)
+            if standing:
+                seconds.append(time.perf_counter() - started)
+            if standing not in (None, Standing(entry.state, entry.evidence, entry.since)):
+                different.append(commit.name)
+            if has_no_follow_ups and (whole.follow_ups(commit) or commit.sha in whole.reverts):
+                different.append(commit.name)
+            if presence_in(whole.tree, try_pick(picker, whole.tree, commit)) == Presence.ABSENT:
+                clean += 1
+                clean_answered += standing is not None
+        print(
+            f"{group}: {len(seconds)} of 100 answered without the whole ledger ({clean_answered} of {clean} clean "
+            f"picks), median {statistics.median(seconds):.2f} s; answers that differ: {different}"
+        )
 
 
 def speed(fork: Path) -> None:

@@ -16,6 +16,11 @@ def common(one: Lines, other: Lines) -> int:
     return sum(min(abs(count), abs(other[line])) for line, count in one.items() if count * other[line] > 0)
 
 
+def opposes(one: Lines, other: Lines) -> bool:
+    """One adds a line that the other removes."""
+    return any(count * other[line] < 0 for line, count in one.items())
+
+
 def line_changes(before: bytes, after: bytes) -> dict[bytes, int]:
     """Order and indentation aside. Lines such as `}` are in every change, and prove nothing."""
     before, after = _without_common_ends(before, after)

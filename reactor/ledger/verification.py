@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.indirect import SECOND_HAND
-from reactor.ledger.lines import Lines, common, size
+from reactor.ledger.lines import Lines, common, opposes, size
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit, PickOutcome
 from reactor.render.revisions import is_sealed
@@ -115,6 +115,7 @@ class _Squash:
         self._contents = contents
         self._changed = set(contents.paths(commit))
         self._is_large = len(originals) > _PICKS_READ_IN_FULL
+        self._together: dict[str, Lines] = {}
         self._writers: dict[str, list[Commit]] = {}
         for original in originals:
             for path in contents.taken_paths(original):
@@ -129,10 +130,9 @@ class _Squash:
             return _Trace.FOUND  # No other pick touches that file.
         is_reworked = False
         for path in paths:
-            lines, lacking = self._contents.upstream_lines(original, [path]), self._lacking(path)
-            if 2 * common(lines, lacking) < size(lines):
+            if self._shows_in(original, path):
                 return _Trace.FOUND
-            is_reworked = is_reworked or self._has_other_changes(path, lacking)
+            is_reworked = is_reworked or self._has_other_changes(path)
         presence = self._contents.presence(self._commit.tree, original)
         if presence == Presence.PRESENT:
             return _Trace.FOUND if changed else _Trace.ALREADY_THERE
@@ -153,13 +153,28 @@ class _Squash:
         # Where the fork has deleted its files, there was nothing to take.
         return _Trace.CONFLICTS if contents.has_any(sha, paths) else _Trace.FOUND
 
+    def _shows_in(self, original: Commit, path: str) -> bool:
+        """The commit has most of those lines of the pick that no other pick of it undoes."""
+        lines, lacking = self._contents.upstream_lines(original, [path]), self._lacking(path)
+        if surviving := common(lines, self._expected(path)):
+            return 2 * common(lines, lacking) < surviving
+        # Nothing of it is left to see, so it is there if the picks that undo it are.
+        others = (self._contents.upstream_lines(other, [path]) for other in self._writers.get(path, ()))
+        undoing = [other for other in others if opposes(lines, other)]
+        return bool(undoing) and not any(common(each, lacking) for each in (lines, *undoing))
+
+    def _has_other_changes(self, path: str) -> bool:
+        return opposes(self._contents.fork_lines(self._commit, [path]), self._lacking(path))
+
     def _lacking(self, path: str) -> Lines:
-        """What the picks would do together, less what the commit does. A later pick may undo an earlier one's line."""
-        lacking = Lines()
-        for original in self._writers.get(path, ()):
-            lacking.update(self._contents.upstream_lines(original, [path]))
+        """What the picks would do together, less what the commit does."""
+        lacking = self._expected(path).copy()
         lacking.subtract(self._contents.fork_lines(self._commit, [path]))
         return lacking
 
-    def _has_other_changes(self, path: str, lacking: Lines) -> bool:
-        return any(count * lacking[line] < 0 for line, count in self._contents.fork_lines(self._commit, [path]).items())
+    def _expected(self, path: str) -> Lines:
+        if path not in self._together:
+            self._together[path] = Lines()
+            for original in self._writers.get(path, ()):
+                self._together[path].update(self._contents.upstream_lines(original, [path]))
+        return self._together[path]

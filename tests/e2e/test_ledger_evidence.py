@@ -6,6 +6,7 @@ from reactor.errors import UsageError
 from reactor.git.repo import Repo
 from reactor.ledger.decisions import Decision
 from reactor.ledger.ledger import Ledger
+from reactor.model import no_progress
 from reactor.pick.source import Source
 from reactor.remotes.fork import Fork
 from reactor.remotes.upstream import Upstream
@@ -43,7 +44,7 @@ class Pair:
         repo = Repo(self.fork.path)
         upstream = Upstream(repo, str(self.upstream.path), "main", None, None)
         source = Source(repo, upstream, Paths(), None, is_fork=False)
-        return Ledger(Fork(repo, None, print), source, target, about and [upstream.commit(sha) for sha in about])
+        return Ledger(Fork(repo, None, no_progress), source, target, about and [upstream.commit(sha) for sha in about])
 
     def states(self, target="main"):
         """With a question mark where the evidence is not sure."""
@@ -118,6 +119,13 @@ def test_picks_that_undo_each_other_in_a_squash(pair, text, states):
     pair.fork.commit({"a.txt": text, "c.txt": "c\n"}, f"Three\n\n{revisions(*shas)}\n{SEAL}")
 
     assert pair.states() == states
+
+
+def test_a_pick_and_its_rewrite_that_were_both_dropped(pair):
+    shas = [pair.land({"c.txt": lines(9)}), pair.land({"c.txt": "rewritten\n"}), pair.land({"d.txt": "d\n"})]
+    pair.fork.commit({"d.txt": "d\n"}, f"Three\n\n{revisions(*shas)}\n{SEAL}")
+
+    assert pair.states() == "pending pending landed"
 
 
 def test_a_long_list_that_people_wrote_is_checked_by_its_files(pair):
@@ -297,6 +305,15 @@ def test_a_fix_that_changed_nothing_is_pending_again_once_its_bug_lands(pair, by
 
     pick = pair.fork.commit({"a.txt": lines()}, f"And its fix\n\n{revisions(fix)}")
     assert pair.ledger().entries[-1].evidence.commit == pick
+
+
+def test_a_change_that_was_found_present_stays_landed_when_the_fork_edits_it(pair):
+    older, fix = pair.edits(25, 5)
+    pair.fork.commit({"a.txt": edited(5), "own": "x\n"}, f"A bundle\n\n{skipped(fix, 'present')}")
+    pair.fork.commit({"a.txt": lines(l5="ours")})
+    pair.fork.commit({"a.txt": edited(25, l5="ours")}, f"Now\n\n{revisions(older)}")
+
+    assert pair.states() == "landed landed"
 
 
 def test_a_blocked_entry_names_only_what_it_still_waits_for(pair):
