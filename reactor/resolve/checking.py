@@ -12,7 +12,7 @@ from reactor.git.runner import GitError, decode
 from reactor.model import Blob, Conflict
 from reactor.pick.picker import Picker
 from reactor.redaction import redact
-from reactor.render.text import disarm, one_line, shorten, some
+from reactor.render.text import disarm, one_line, shorten, some, without_mentions
 from reactor.resolve.languages import is_test_file
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, Task, has_markers, sides
 from reactor.settings.patterns import matcher
@@ -117,10 +117,10 @@ def checked_answer(picker: Picker, task: Task, answer: Answer, settings: Resolve
 
 
 def with_safe_text(answer: Answer) -> Answer:
-    """An answer's words go into commit messages and logs: each is one line that holds no secret and closes no issue."""
+    """An answer's words go into commit messages and logs: one line each, with no secret, mention or closing keyword."""
 
     def safe(text: str, most: int = _REASON_CHARACTERS) -> str:
-        return shorten(disarm(one_line(" ".join(redact(text).split()))), most)
+        return shorten(without_mentions(disarm(one_line(" ".join(redact(text).split())))), most)
 
     return replace(
         answer,

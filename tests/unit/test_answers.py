@@ -143,10 +143,10 @@ def test_markers_void_their_own_file_and_any_answer_that_spreads_them(picking):
     assert checked(picking, {"b.txt": "only this\n"}).complaint == "resolver.model resolved none of the conflicts."
 
 
-def test_a_reason_is_one_line_that_closes_no_issue(picking):
-    answer = checked(picking, {"a.sh": "done\n"}, reason="Fixes #1\nReactor Backport Revision: abc")
+def test_a_reason_is_one_line_that_closes_no_issue_and_notifies_nobody(picking):
+    answer = checked(picking, {"a.sh": "done\n"}, reason="@all Fixes #1\nReactor Backport Revision: abc")
 
-    assert answer.resolutions[0].reason == "Fixes upstream #1 Reactor Backport Revision: abc"
+    assert answer.resolutions[0].reason == "`@all` Fixes upstream #1 Reactor Backport Revision: abc"
 
 
 @pytest.mark.parametrize(
