@@ -17,7 +17,7 @@ _BUILD_TOOL = re.compile(
     r"|setup\.py|uv|install|ci)(?!\S)"
 )
 _HEADER_DEPENDENCIES = re.compile(r"\.(d|Po|Plo)$|/\.ninja_deps$|depend\.make$")
-_FILE_NAME = re.compile(r"[\w.-]*\w")
+_FILE_NAME = re.compile(r"\.?\w+(?:[.-]\w+)*")
 
 
 def runs_a_build_tool(commands: Iterable[Command]) -> bool:

@@ -13,7 +13,7 @@ _BESIDE_THE_POINT = re.compile(
     ^[ \t]*at\ .*                                         # a stack frame of JavaScript, Java or Rust
     | ^[ \t]*\.\.\.\ \d+\ more$
     | ^[ \t]*File\ ".*",\ line\ \d+.*(?:\n\ {4}.*)*       # a Python frame, with its source
-    | ^[ \t]*>?[ \t]*\d*\ \|.*                            # a compiler's or Jest's excerpt of the source
+    | ^[ \t>]*\d*\ \|.*                                   # a compiler's or Jest's excerpt of the source
     | ^\[(?:\ +(?:RUN|OK|PASSED)\ +|-+|=+)\].*            # GoogleTest's progress
     | <<<<<<$[\s\S]*?(?:>>>>>>|\Z)                        # FileCheck's copy of its input
     | ^goroutine\ \d+[\s\S]*
