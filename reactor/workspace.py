@@ -1,6 +1,5 @@
 """Opens what every command works with: the clone, its settings, the fork and upstream."""
 
-import copy
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,6 @@ from reactor.git.committing import Committer
 from reactor.git.repo import Repo, check_branch_name
 from reactor.git.runner import Git
 from reactor.model import Progress
-from reactor.pick.picker import Picker
 from reactor.pick.source import Source
 from reactor.remotes.access import Access
 from reactor.remotes.fork import Fork
@@ -65,40 +63,9 @@ class Workspace:
             self._sources[own_branch] = self._open_source(own_branch)
         return self._sources[own_branch]
 
-    def _open_source(self, own_branch: str | None) -> Source:
-        upstream, is_fork = self.upstream, self.upstream_is_fork
-        if own_branch is not None:
-            # A merged PR goes on naming its base as it was called then.
-            fork = self.fork
-            upstream = Upstream(
-                self.repo, self.fork_address, own_branch, fork.project, fork.forge, branch_may_be_gone=True
-            )
-        elif not (is_fork and self.place.upstream):
-            return Source(self.repo, upstream, self.settings.paths, self.settings.base, is_fork=is_fork)
-        # The map describes upstream's layout, and `base` its history.
-        return Source(self.repo, upstream, replace(self.settings.paths, map={}), None, is_fork=True)
-
     def targets(self, chosen: Sequence[str]) -> list[str]:
         names = chosen or self.settings.targets or [self.fork.default_branch]
         return [check_branch_name(name) for name in dict.fromkeys(names)]
-
-    @property
-    def upstream_is_fork(self) -> bool:
-        if self.fork.project and self.fork.project.is_same(self.upstream.project):
-            return True
-        return self.upstream.address in (self.fork.url, self.fork_address)
-
-    def from_own_branch(self, branch: str | None) -> "Workspace":
-        """This workspace with a branch of the fork as its upstream; itself for None."""
-        if branch is None:
-            return self
-        other = copy.copy(self)
-        other._sources = {None: self.source(branch)}
-        other.upstream = other.source().upstream
-        return other
-
-    def picker(self, base: str) -> Picker:
-        return self.source().picker(base)
 
     @property
     def gate_setup(self) -> GateSetup:
@@ -127,6 +94,20 @@ class Workspace:
             raise UsageError(
                 "settings", f"Cannot read {self.place.config}: {error.strerror}.", remedy="Check --config."
             ) from error
+
+    def _open_source(self, own_branch: str | None) -> Source:
+        fork, upstream = self.fork, self.upstream
+        is_same_project = fork.project is not None and fork.project.is_same(upstream.project)
+        is_fork = is_same_project or upstream.address in (fork.url, self.fork_address)
+        if own_branch is not None:
+            # A merged PR goes on naming its base as it was called then.
+            upstream = Upstream(
+                self.repo, self.fork_address, own_branch, fork.project, fork.forge, branch_may_be_gone=True
+            )
+        elif not (is_fork and self.place.upstream):
+            return Source(self.repo, upstream, self.settings.paths, self.settings.base, is_fork=is_fork)
+        # The map describes upstream's layout, and `base` its history.
+        return Source(self.repo, upstream, replace(self.settings.paths, map={}), None, is_fork=True)
 
     def _open_upstream(self, access: Access) -> Upstream:
         if self.place.upstream is not None:

@@ -111,9 +111,6 @@ class CommonRepository(ABC):
         added, removed = (sum(file.get(key, 0) for file in files) for key in ("additions", "deletions"))
         return PullChange(frozenset(paths), (added, removed))
 
-    def closed_pulls(self, since: str) -> list[PullRequest]:
-        return updated_since(self._closed_pages(), since)
-
     def merged_pulls(self, since: str, base: str | None = None, *, most: int | None = None) -> list[PullRequest]:
         closed = updated_since(self._closed_pages(base), since, most)
         merged = [pull for pull in closed if pull.merged and pull.updated >= since and base in (None, pull.base)]

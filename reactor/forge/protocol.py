@@ -133,11 +133,8 @@ class Forge(Protocol):
 
     def open_pull_from(self, branch: str) -> PullRequest | None: ...
     def open_pulls(self) -> list[PullRequest]: ...
-    def closed_pulls(self, since: str) -> list[PullRequest]:
-        """At least those that were updated since then, merged or not."""
-
     def closed_backports(self, since: str) -> list[PullRequest]:
-        """At least those of `closed_pulls` that come from Reactor's branches or speak of a backport."""
+        """At least the closed PRs, updated since then, that come from Reactor's branches or speak of a backport."""
 
     def merged_pulls(self, since: str, base: str | None = None, *, most: int | None = None) -> list[PullRequest]:
         """Those that were merged, or changed after their merge, since then. The earliest merge comes first.
@@ -158,7 +155,6 @@ class Forge(Protocol):
     def auto_merge(self, pull: PullRequest, method: str, head_sha: str) -> bool:
         """Has the PR merged at this head, once its required checks pass. True if it was merged at once."""
 
-    def enable_auto_merge(self, pull: PullRequest, method: str) -> None: ...
     def disable_auto_merge(self, pull: PullRequest) -> None: ...
     def add_labels(self, number: int, labels: Sequence[str]) -> None: ...
     def add_assignees(self, number: int, logins: Sequence[str]) -> list[str]:

@@ -148,7 +148,7 @@ def test_a_title_alone_does_not_make_a_conflicting_pick_present(world):
     world.fork.commit({"a.txt": lines(l5="adapted")}, "[Cherry-pick] A fix (#1) (#900)")
 
     assert world.states() == {1: "landed"}
-    assert "By its title" in world.backport(pull, expect=3)["warnings"][0]
+    assert "evidence: title" in world.backport(pull, expect=3)["warnings"][0]
 
 
 def test_a_pick_that_the_fork_reverted_can_be_picked_again(world):

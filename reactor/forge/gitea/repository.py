@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from reactor.forge.common import CommonRepository, read_pull, read_status
+from reactor.forge.common import CommonRepository, read_pull, read_status, updated_since
 from reactor.forge.protocol import BRANCH_PREFIX, CiCheck, ForgeError, NoDraftsError, PullRequest, RepositoryFacts
 
 # A draft is a PR whose title starts so. Callers see neither prefix.
@@ -72,7 +72,7 @@ class GiteaRepository(CommonRepository):
         return [self._with_auto_merge(_read_pull(data)) for data in self._api.items("pulls", state="open")]
 
     def closed_backports(self, since: str) -> list[PullRequest]:
-        return self.closed_pulls(since)
+        return updated_since(self._closed_pages(), since)
 
     def create_pull(self, head: str, base: str, title: str, body: str, draft: bool) -> tuple[PullRequest, bool]:
         fields = {"head": head, "base": base, "title": _DRAFT_PREFIX + title if draft else title, "body": body}
@@ -114,9 +114,6 @@ class GiteaRepository(CommonRepository):
         scheduled = {**fields, "merge_when_checks_succeed": True}
         self._api.request("POST", path, scheduled, look=lambda: self._is_scheduled(pull.number))
         return False
-
-    def enable_auto_merge(self, pull: PullRequest, method: str) -> None:
-        self.auto_merge(pull, method, pull.head_sha)
 
     def disable_auto_merge(self, pull: PullRequest) -> None:
         try:

@@ -144,9 +144,6 @@ class GitHubRepository(CommonRepository):
         )
         return True
 
-    def enable_auto_merge(self, pull: PullRequest, method: str) -> None:
-        self.auto_merge(pull, method, pull.head_sha)
-
     def disable_auto_merge(self, pull: PullRequest) -> None:
         self._mutate("disablePullRequestAutoMerge", pull)
 
