@@ -10,7 +10,7 @@ from reactor.ledger.contents import Presence, presence_in, try_pick
 from reactor.ledger.decisions import decisions_at
 from reactor.ledger.entry import Evidence, Kind, Standing
 from reactor.ledger.replay import by_ancestry
-from reactor.ledger.reverts import looks_like_revert
+from reactor.ledger.reverts import looks_like_revert, reverts_among
 from reactor.ledger.upstream import UpstreamIndex, title_of
 from reactor.ledger.verification import needs_verifying
 from reactor.model import Commit
@@ -53,9 +53,8 @@ class Shortcut:
             if presence != Presence.ABSENT or self._may_be_decided(commit) or self._is_undone_upstream(commit):
                 return None
             return Standing()
-        if len(naming) == 1 and presence == Presence.PRESENT:
-            return _plain_pick(naming[0], commit)
-        return None
+        picked = _plain_pick(naming[0], commit) if len(naming) == 1 and presence != Presence.ABSENT else None
+        return picked if picked and (presence == Presence.PRESENT or not self._may_be_reverted(naming[0])) else None
 
     def has_no_follow_ups(self, commit: Commit) -> bool:
         """Nor is it a revert itself."""
@@ -78,6 +77,14 @@ class Shortcut:
             return False
         tree = self._repo.tree_of(self._upstream_tip)
         return presence_in(tree, try_pick(self._picker, tree, commit)) == Presence.ABSENT
+
+    def _may_be_reverted(self, own: Commit) -> bool:
+        """By a commit with a title of its own, which names it, or a merge that may have brought it."""
+        later = self._repo.log(
+            "--reverse", "--regexp-ignore-case", "--grep=revert", "--grep=back *out", self._tip, f"^{own.sha}"
+        )
+        reverts = reverts_among([own, *later], None).values()
+        return any(own in revert.undoes or ", reversing" in revert.commit.message for revert in reverts)
 
     def _may_be_decided(self, commit: Commit) -> bool:
         return any(

@@ -355,7 +355,7 @@ def test_asking_about_one_commit_gives_the_whole_ledgers_answer(pair):
     pair.fork.commit({"f3": "3\n"}, "Without a word")
     pick = pair.fork.commit({"f4": "4\n"}, f"Pick\n\n{revisions(shas[3])}")
     pair.fork.commit({"f4": None, decision.path: decision.to_toml()}, f"Undo\n\nThis reverts commit {pick}.")
-    pair.fork.commit({"f6": "adapted\n"}, "Add file number 6")
+    pair.fork.commit({"f6": "adapted\n", "f2": "edited since\n", "f4": "ours\n"}, "Add file number 6")
     whole = pair.ledger()
     assert pair.states() == "pending landed landed reverted deferred landed? pending"
 
