@@ -36,6 +36,7 @@ class Differ:
     def __init__(self, git: Git, folder: Path, algorithm: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
+        self._subfolders: set[str] = set()
         # So that two runs never share a tree, which the first to finish would remove.
         self._file_name = os.urandom(8).hex().encode()
         quoted = '"' + re.sub(r'["\\]', r"\\\g<0>", decode(bytes(folder))) + '"'
@@ -75,9 +76,11 @@ class Differ:
         entry = b"100644 %s\0%s" % (self._file_name, bytes.fromhex(blob.oid))
         tree = b"tree %d\0%s" % (len(entry), entry)
         oid = hashlib.sha1(tree, usedforsecurity=False).hexdigest()
-        path = self._folder / oid[:2] / oid[2:]
+        path = self._folder.joinpath(oid[:2], oid[2:])
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if oid[:2] not in self._subfolders:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                self._subfolders.add(oid[:2])
             path.write_bytes(zlib.compress(tree, level=0))
         except OSError as error:
             raise GitError("diff-tree", f"cannot write {path}: {error.strerror}") from error

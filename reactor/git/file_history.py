@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import Struct
 
@@ -25,7 +25,7 @@ class Version(Struct, frozen=True):
 
 class Blame(Struct, frozen=True):
     writers: set[str]
-    # Whether some of the lines were written before the bound.
+    # Whether some of the lines were written before the commits that were looked at.
     has_older_lines: bool
 
 
@@ -80,17 +80,20 @@ class FileHistory:
         shas = {sha for path in paths for sha, _ in index.rows(tip, path)}
         return sorted(shas, key=index.positions.__getitem__, reverse=True)
 
-    def blame(self, tip: str, path: str, spans: Iterable[Lines]) -> Blame:
-        """As `git blame --first-parent`, but each diff is made once, however many questions pass through it."""
+    def blame(self, tip: str, path: str, spans: Iterable[Lines], among: Container[str] | None = None) -> Blame:
+        """As `git blame --first-parent`, but each diff is made once, however many questions pass through it.
+
+        With `among`, it goes back no further than the oldest of those commits.
+        """
         writers = set()
         lines = sorted({line for first, end in spans for line in range(first, end)})
-        versions = iter(self.versions(tip, path) if lines else ())
+        versions = iter(self._versions_back_to(among, tip, path) if lines else ())
         while lines and (version := next(versions, None)):
             old, new = version.old, version.new
             if old is None and (source := self._rename_sources(version.sha).get(path)):
                 parent = self._repo.commit(version.sha).parents[0]
                 path, old = source, self._repo.file(parent, source)
-                versions = iter(self.versions(parent, path))
+                versions = iter(self._versions_back_to(among, parent, path))
             earlier = []
             if old and new and old.is_regular and new.is_regular:
                 earlier = _earlier_lines(lines, self._repo.blame_differ.hunks(old, new))
@@ -103,6 +106,14 @@ class FileHistory:
         """The commit that added the file, unless it is older than the bound or came from a rename."""
         added = next((version.sha for version in self.versions(tip, path) if version.old is None), None)
         return added if added and path not in self._rename_sources(added) else None
+
+    def _versions_back_to(self, among: Container[str] | None, tip: str, path: str) -> list[Version]:
+        versions = list(self.versions(tip, path))
+        # Behind a rename there are more versions, under the old name.
+        if among is not None and versions and not (versions[-1].old is None and self.creator(tip, path) is None):
+            while versions and versions[-1].sha not in among:
+                versions.pop()
+        return versions
 
     def _rename_sources(self, sha: str) -> dict[str, str]:
         if sha not in self._renames:

@@ -123,8 +123,25 @@ class ObjectStore:
     def changes_of(self, commit: Commit) -> tuple[FileChange, ...]:
         return self.changes(commit.parents[0] if commit.parents else EMPTY_TREE, commit.sha)
 
+    def write_object(self, kind: str, data: bytes) -> str:
+        """`kind` is "blob", "tree" or "commit". git checks the format."""
+        oid = hashlib.sha1(b"%s %d\0%s" % (kind.encode(), len(data), data), usedforsecurity=False).hexdigest()
+        if oid in self._written:
+            return oid
+        try:
+            # A long-lived `hash-object` reads its data from files only.
+            with tempfile.NamedTemporaryFile(prefix="reactor-object-") as file:
+                file.write(data)
+                file.flush()
+                with self._writers[kind].ask(os.fsencode(file.name) + b"\n") as answer:
+                    stored = read_line(answer).decode().strip()
+        except OSError as error:
+            raise GitError("hash-object", f"cannot write in {tempfile.gettempdir()}: {error.strerror}") from error
+        self._written.add(stored)
+        return stored
+
     def write_blob(self, data: bytes) -> str:
-        return self._write("blob", data)
+        return self.write_object("blob", data)
 
     def edit_tree(self, tree: str, edits: Mapping[str, Blob | None]) -> TreeId:
         """The tree with some files replaced, or removed where the edit is None. A file may replace a folder."""
@@ -155,7 +172,7 @@ class ObjectStore:
         who = "Reactor <> 4000000000 +0000"
         parent_line = f"parent {parent}\n" if parent else ""
         text = f"tree {tree}\n{parent_line}author {who}\ncommitter {who}\n\nscratch\n"
-        return CommitId(self._write("commit", text.encode()))
+        return CommitId(self.write_object("commit", text.encode()))
 
     def _edit_folder(self, tree: str, files: Mapping[bytes, Blob | None], folders: Mapping[bytes, TreeId]) -> TreeId:
         entries = dict(self._entries(tree))
@@ -171,7 +188,7 @@ class ObjectStore:
                 del entries[name]
         # git sorts a folder as if its name ended in a slash.
         ordered = sorted(entries.items(), key=lambda item: item[0] + b"/" if item[1][0] == _FOLDER else item[0])
-        written = self._write("tree", b"".join(b"%s %s\0%s" % (mode, name, oid) for name, (mode, oid) in ordered))
+        written = self.write_object("tree", b"".join(b"%s %s\0%s" % (mode, name, oid) for name, (mode, oid) in ordered))
         self._keep(written, entries)
         return TreeId(written)
 
@@ -216,19 +233,3 @@ class ObjectStore:
                 data = answer.read(size)
                 read_line(answer)
             return header[0].decode(), size, data
-
-    def _write(self, kind: str, data: bytes) -> str:
-        oid = hashlib.sha1(b"%s %d\0%s" % (kind.encode(), len(data), data), usedforsecurity=False).hexdigest()
-        if oid in self._written:
-            return oid
-        try:
-            # A long-lived `hash-object` reads its data from files only.
-            with tempfile.NamedTemporaryFile(prefix="reactor-object-") as file:
-                file.write(data)
-                file.flush()
-                with self._writers[kind].ask(os.fsencode(file.name) + b"\n") as answer:
-                    stored = read_line(answer).decode().strip()
-        except OSError as error:
-            raise GitError("hash-object", f"cannot write in {tempfile.gettempdir()}: {error.strerror}") from error
-        self._written.add(stored)
-        return stored

@@ -10,7 +10,7 @@ from reactor.model import Blob
 from reactor.pick.code import Language, known_names, language_of, words
 
 # An index costs about as much as this many runs of `git grep`.
-_GREPS_BEFORE_INDEX = 2
+_GREPS_BEFORE_INDEX = 4
 _MOST_PATTERNS = 40
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 _GREP_ROW = re.compile(rb"[0-9a-f]{40}:([^\0]+)\0(\w+)\n")
@@ -25,9 +25,8 @@ class NameSearch:
         self._pathspecs = [f"*{suffix}" for suffix in language.value]
         self._greps = 0
         self._code_names: dict[str, set[bytes]] = {}
-        # For each word, the paths where some indexed tree has it, perhaps only in a comment.
-        self._paths: dict[bytes, list[str]] = defaultdict(list)
-        self._indexed_words: dict[str, set[bytes]] = {}
+        # For each path, the words that any indexed tree has there, perhaps only in a comment.
+        self._words: dict[str, set[bytes]] = {}
         self._indexed_files: set[tuple[str, str]] = set()
         self._indexed_trees: dict[str, str] = {}
 
@@ -61,7 +60,7 @@ class NameSearch:
         if self._greps <= _GREPS_BEFORE_INDEX and len(names) <= _MOST_PATTERNS:
             return self._grep(tree, names)
         self._index(tree, side)
-        return self._paths
+        return {name: [path for path, found in self._words.items() if name in found] for name in names}
 
     def _grep(self, tree: str, names: Set[bytes]) -> dict[bytes, list[str]]:
         layout = ("-z", "--only-matching", "--no-line-number", "--no-column", "--full-name", "--no-color")
@@ -88,8 +87,5 @@ class NameSearch:
         if (path, blob.oid) in self._indexed_files:
             return
         self._indexed_files.add((path, blob.oid))
-        indexed = self._indexed_words.setdefault(path, set())
-        new = words(self._repo.read(blob.oid) or b"") - indexed
-        indexed |= new
-        for word in new:
-            self._paths[word].append(path)
+        found = words(self._repo.read(blob.oid) or b"")
+        self._words[path] = self._words[path] | found if path in self._words else found

@@ -1,7 +1,7 @@
 """Which commits wrote the lines that a conflict, or a pick that changes nothing, is about."""
 
 from bisect import bisect_left
-from collections.abc import Sequence, Set
+from collections.abc import Container, Sequence, Set
 
 from reactor.git.diffs import Hunk, Lines
 from reactor.git.history import changed_lines, last_writers
@@ -20,8 +20,13 @@ def upstream_changes(picker: Picker, commit: Commit, conflicts: Sequence[Conflic
     return behind or list(changes)
 
 
-def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...]) -> Set[str]:
-    """Upstream's commits, since the fork left it, that last wrote the lines around the conflicts."""
+def builds_on(
+    picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...], among: Container[str] | None = None
+) -> Set[str]:
+    """Upstream's commits, since the fork left it, that last wrote the lines around the conflicts.
+
+    A caller that cares for some commits only saves time by giving them as `among`.
+    """
     repo = picker.repo
     if not commit.parents:
         return set()
@@ -33,13 +38,13 @@ def builds_on(picker: Picker, commit: Commit, conflicts: tuple[Conflict, ...]) -
         if change.old and conflict and (clashes := _clashes(picker, conflict)):
             length = len(repo.content(change.old).removesuffix(b"\n").split(b"\n"))
             spans = [(max(0, first - 1), min(length, end + 1)) for (first, end), _ in clashes]
-            writers |= history.blame(parent, change.path, spans).writers
+            writers |= history.blame(parent, change.path, spans, among).writers
         else:
             versions = history.versions(parent, change.path)
             if conflict and conflict.ours is None:
                 versions = [version for version in versions if version.old is None]
             writers.update(version.sha for version in versions[:1])
-    return writers
+    return {sha for sha in writers if among is None or sha in among}
 
 
 def undoes(picker: Picker, commit: Commit, before: str, after: str) -> set[str]:

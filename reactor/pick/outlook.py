@@ -30,7 +30,7 @@ def outlook(
         for change in picker.repo.changes_of(commit):
             if change in dropped or not (spans := _lacking_lines(picker, tree, commit, change, missing)):
                 continue
-            blame = picker.history(commit).blame(commit.parents[0], change.path, spans)
+            blame = picker.history(commit).blame(commit.parents[0], change.path, spans, among=missing)
             if blame.has_older_lines or not blame.writers <= missing.keys():
                 return Outlook.IMPOSSIBLE
             waiting += (missing[sha] for sha in sorted(blame.writers - needed - assume_resolved))

@@ -73,7 +73,7 @@ class PrerequisiteSearch:
         """Those that wrote the conflicting lines; failing that, the newest other that touches the files."""
         untried = self._untried(commit, tree, tried)
         conflicts = self._picker.apply(tree, commit).conflicts
-        writers = builds_on(self._picker, commit, conflicts) if untried else set()
+        writers = builds_on(self._picker, commit, conflicts, among=set(untried)) if untried else set()
         return [sha for sha in untried if sha in writers] or untried[:1]
 
     def _pruned(self, tree: str, chosen: list[Commit], goal: Sequence[Commit]) -> list[Commit]:
