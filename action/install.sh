@@ -13,9 +13,9 @@ requirements="requirements.txt"
 source=()
 [[ -z "${WHEELS:-}" ]] || source=(--no-index --find-links "$WHEELS")
 
-# -I keeps the fork's files, in the current folder, from being imported.
+# -I keeps the fork's files, in the current folder, from being imported. Most modules are never used: no compiling.
 "$PYTHON" -I -m venv "$environment"
-"$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --require-hashes \
+"$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --require-hashes --no-compile \
   --only-binary :all: "${source[@]}" --requirement "$checkout/action/$requirements"
 packages=$("$environment/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 echo "$checkout" >"$packages/reactor.pth"

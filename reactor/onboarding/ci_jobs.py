@@ -14,8 +14,6 @@ from reactor.remotes.fork import BRANCH_PREFIX, Fork
 
 # Gitea falls back on GitHub's folder, but a mirror has upstream's workflows there, and seldom runs them.
 _GITEA_FOLDERS = (".gitea/workflows", ".forgejo/workflows")
-# What the workflow that `init` writes reports on the default branch.
-OWN_CHECKS = tuple(f"Reactor / {job}" for job in ("Plan", "Resolve", "Model", "Fixups", "Test (0)", "Publish"))
 # GitHub cuts a longer name short.
 _NAME_LENGTH = 100
 _EXPRESSION = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
@@ -43,9 +41,8 @@ class CheckNames(Struct, frozen=True):
 
     @property
     def safe_patterns(self) -> list[str]:
-        """For `tests.ci`. A pattern that is little but wildcards would take other checks too."""
-        has_words = re.search(r"\w", self.pattern) is not None
-        if has_words and not any(fnmatchcase(own, self.pattern) for own in OWN_CHECKS):
+        """For `tests.ci`. A pattern with no word in it would take other checks too."""
+        if re.search(r"\w", self.pattern):
             return [self.pattern]
         return [glob.escape(name) for name in self.exact]
 

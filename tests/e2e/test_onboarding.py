@@ -194,7 +194,7 @@ def test_doctor_checks_the_apps_permissions(world):
     assert "may not write issues, statuses" in found and "workflows" in found
 
 
-def test_the_demo_runs_the_real_road_with_no_token(world):
+def test_the_demo_runs_the_real_engine_with_no_token(world):
     ran = world.run("demo --json", folder=world.folder, GITHUB_TOKEN=None)
 
     shown = [(each["outcome"], each["tests"]["verdict"]) for each in ran.json["results"]]

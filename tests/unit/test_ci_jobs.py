@@ -29,7 +29,7 @@ def patterns(*arguments, **options):
         ("{strategy: {matrix: {flags: [" + "x" * 100 + "]}}}", ["build (*"]),
         ("{name: 'On ${{ matrix.os }}', strategy: {matrix: {os: [linux]}}}", ["On *"]),
         ("{name: '${{matrix.os}}', strategy: {matrix: {os: [a, b], exclude: [os: a], include: [os: c]}}}", ["b", "c"]),
-        ("{name: '${{ matrix.c.os }} / Plan', strategy: {matrix: {c: [os: mac]}}}", ["mac / Plan"]),
+        ("{name: '${{ matrix.c.os }} / ${{ matrix.v }}', strategy: {matrix: {c: [os: mac], v: [3]}}}", ["mac / 3"]),
         ("{name: '${{ needs.x.outputs.name }}'}", []),
         ("{uses: other/repo/.github/workflows/x.yml@v1}", ["build / *"]),
         ("{continue-on-error: true}", []),

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from reactor.forge.protocol import STATUS_CONTEXT
+from reactor.gate.ci import matching_checks
 from reactor.gate.gate import has_checks
 from reactor.gate.setup import GateSetup
 from reactor.gate.triton import triton_root
 from reactor.gate.wheel import choose_wheel
-from reactor.onboarding.ci_jobs import OWN_CHECKS, ForkCi
+from reactor.onboarding.ci_jobs import ForkCi
 from reactor.onboarding.doctor.finding import Finding, Subject
 from reactor.remotes.fork import Fork
 from reactor.render.text import some
@@ -76,15 +76,15 @@ def _reported_checks(fork: Fork, targets: Sequence[str]) -> set[str]:
         return set()
     heads = [pull.head_sha for pull in fork.forge.open_pulls() if pull.base in targets][:_SAMPLED_PULLS]
     commits = [*map(fork.tip, targets), *heads]
-    return {check.name for commit in commits for check in fork.forge.checks(commit)} - {STATUS_CONTEXT}
+    return {name for commit in commits for name in matching_checks(fork.forge.checks(commit), ["*"])}
 
 
 def _pattern(pattern: str, ci: ForkCi, reported: set[str]) -> Finding:
-    if seen := sorted(name for name in reported - set(OWN_CHECKS) if fnmatchcase(name, pattern)):
+    if seen := sorted(name for name in reported if fnmatchcase(name, pattern)):
         return CI.ok(f"{pattern!r} matches {some(seen, 3)}")
     if jobs := ci.matching([pattern]):
         return CI.ok(f"{pattern!r} matches a job of {jobs[0].workflow.path}")
-    known = sorted({*reported, *(job.names.pattern for job in ci.jobs)} - set(OWN_CHECKS))
+    known = sorted({*reported, *(job.names.pattern for job in ci.jobs)})
     return CI.warning(
         f"The tests.ci pattern {pattern!r} matches nothing: no recent check, and no job that a backport PR starts.",
         f"Correct it. The checks are: {some(known, 10)}." if known else "Correct it, or have the CI run on PRs.",
