@@ -19,7 +19,7 @@ _TEST_PATH = re.compile(
 )
 _FREE_FORM = re.compile(r"\.(c|cc|cpp|cxx|cu|cuh|h|hh|hpp|inc|td|java|rs|json)$")
 _INDENTED = re.compile(r"\.(py|pyi|mlir)$")
-_COMMENT = re.compile(r"(?://|(?<!\S)#(?![a-z])).*")
+_COMMENT = re.compile(r"//.*|#(?<!\S#)(?![a-z]).*")
 _STRING_OR_COMMENT = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT.pattern})")
 _LIST_ITEM = re.compile(r"""[ \t]++("[\w./:-]+"|'[\w./:-]+'|[A-Za-z_][\w./:-]*+),?\s*""")
 _STATEMENTS = ("pass", "return", "break", "continue", "raise", "end", "fi", "done", "else", "else:", "try:")
@@ -53,6 +53,8 @@ def layout_of(path: str) -> Layout:
 def lines_in_long_strings(lines: Sequence[str]) -> frozenset[int]:
     """The numbers, from 0, of the lines that a string of several lines reaches."""
     text = "".join(lines)
+    if not any(opening in text for opening in ('"""', "'''", 'R"')):
+        return frozenset()
     numbers: set[int] = set()
     number = position = 0
     for string in _LONG_STRING.finditer(text):

@@ -1,7 +1,11 @@
-"""Sanity checks on a whole file: reasons to leave its conflicts although a rule explains each of them."""
+"""Sanity checks on a whole file: reasons to leave its conflicts although a rule explains each of them.
+
+Files run to hundreds of kilobytes, so each check looks at the changed lines first, and at the rest only if it must.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Sequence
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -33,7 +37,15 @@ def joins_lines(path: str, texts: Texts, result: Items) -> bool:
 
 def unbalances_brackets(path: str, texts: Texts, result: Items) -> bool:
     """Both sides open, or both close, the same block."""
-    return bracket_balance(result) not in (bracket_balance(texts.ours), bracket_balance(texts.theirs))
+    return all(
+        bracket_balance(_added(side, result)) != bracket_balance(_added(result, side))
+        for side in (texts.ours, texts.theirs)
+    )
+
+
+def _added(old: Items, new: Items) -> list[str]:
+    """The lines that `new` has more of than `old`, each with a line end."""
+    return [line if line.endswith("\n") else f"{line}\n" for line in (Counter(new) - Counter(old)).elements()]
 
 
 def breaks_python(path: str, texts: Texts, result: Items) -> bool:
@@ -42,11 +54,29 @@ def breaks_python(path: str, texts: Texts, result: Items) -> bool:
     def faults(lines: Items) -> set[str]:
         return set(python_faults(encode("".join(lines))))
 
-    return (
-        path.endswith(".py")
-        and bool(found := faults(result))
-        and not found <= faults(texts.ours) | faults(texts.theirs)
-    )
+    if not path.endswith(".py") or not faults(_changed_python(texts.ours, result)):
+        return False
+    return bool(found := faults(result)) and not found <= faults(texts.ours) | faults(texts.theirs)
+
+
+def _changed_python(old: Items, new: Items) -> Items:
+    """The new module with stubs for its unchanged functions and classes. All of it, if they may have lost a name."""
+    old_parts, new_parts = _top_level_parts(old), _top_level_parts(new)
+    still_defined = {defined_name(part[0]) for part in new_parts} - {None}
+    gone = set(old_parts) - set(new_parts)
+    if any(not part[0].startswith("@") and defined_name(part[0]) not in still_defined for part in gone):
+        return new
+    unchanged = set(old_parts)
+    lines: list[str] = []
+    for part in new_parts:
+        name = defined_name(part[0])
+        lines += [f"def {name}(): pass\n"] if name and part in unchanged else part
+    return tuple(lines)
+
+
+def _top_level_parts(lines: Items) -> list[Items]:
+    starts = [at for at, line in enumerate(lines) if at == 0 or line[0].isalpha() or line[0] in "_@"]
+    return [lines[start:end] for start, end in pairwise([*starts, len(lines)])]
 
 
 def revives_a_line(path: str, texts: Texts, result: Items) -> bool:
@@ -61,12 +91,21 @@ def revives_a_line(path: str, texts: Texts, result: Items) -> bool:
 
 def uses_removed_name(path: str, texts: Texts, result: Items) -> bool:
     """One side got rid of a name, and the other side's new lines still use it."""
-    base, ours, theirs, merged = map(names, (texts.base, texts.ours, texts.theirs, result))
-    return bool(merged & ((base - ours) | (base - theirs)))
+    for side in (texts.ours, texts.theirs):
+        suspects = names(_added(side, texts.base)) & names(_added(side, result))
+        if suspects and not suspects <= names(_added(texts.base, side)) and not suspects <= names(side):
+            return True
+    return False
 
 
 def repeats_an_addition(path: str, texts: Texts, result: Items) -> bool:
     """Both sides add the same definition or block, and it would now be there twice."""
+    our_new, their_new = (
+        {defined_name(line) or line.strip() for edit in edits for line in edit.new if len(line.strip()) > 3}
+        for edits in (texts.our_edits, texts.their_edits)
+    )
+    if our_new.isdisjoint(their_new):
+        return False
 
     def pieces(lines: Items) -> Counter[object]:
         code = [line.strip() for line in lines if len(line.strip()) > 3]
@@ -79,12 +118,15 @@ def repeats_an_addition(path: str, texts: Texts, result: Items) -> bool:
 
 def doubles_a_line(path: str, texts: Texts, result: Items) -> bool:
     """The target has some of upstream's change already, at a slightly other place, and would now have it twice."""
-    base, ours, theirs, merged = (Counter(map(gist, lines)) for lines in (texts.base, texts.ours, texts.theirs, result))
-    doubled = {
-        line for line in (ours - base) & (theirs - base) if line and merged[line] > max(ours[line], theirs[line])
-    }
+
+    def gained(lines: Items) -> Counter[str]:
+        return Counter(map(gist, _added(texts.base, lines))) - Counter(map(gist, _added(lines, texts.base)))
+
+    ours, theirs, merged = gained(texts.ours), gained(texts.theirs), gained(result)
+    doubled = {line for line in ours & theirs if line and merged[line] > max(ours[line], theirs[line])}
     if not doubled:
         return False
+    base = set(map(gist, texts.base))
     for edits, other_edits in ((texts.our_edits, texts.their_edits), (texts.their_edits, texts.our_edits)):
         places = _places_of_additions(other_edits)
         for edit in edits:
@@ -119,9 +161,9 @@ def _is_near(edit: Edit, places: Container[int]) -> bool:
 CHECKS: tuple[Callable[[str, Texts, Items], bool], ...] = (
     joins_lines,
     unbalances_brackets,
-    breaks_python,
     uses_removed_name,
     revives_a_line,
     repeats_an_addition,
     doubles_a_line,
+    breaks_python,
 )

@@ -122,6 +122,15 @@ def test_a_block_that_the_target_has_in_place_of_another_is_not_added_again(reso
     assert resolved("f.cpp", base, ours, theirs) is None
 
 
+def test_python_is_checked_in_the_changed_function_and_for_a_name_that_left_the_module(resolved):
+    other = "def other():|    return max|"
+    body = "def f():|    x = 1|    y = 2|"
+
+    assert resolved("f.py", other + body, other + body.replace("x =", "z ="), other + body.replace("2", "x")) is None
+    assert resolved("f.py", "u = 1|v = 2|", "u = 1|v = 3|def g():|    return u|", "w = 1|v = 2|") is None
+    assert resolved("f.py", other + body, other + body.replace("1", "other"), other + body.replace("2", "x"))
+
+
 def edited(draw, base, side):
     """Each line is kept, dropped or replaced, and new lines may follow it. No two lines share a word."""
     result = []
