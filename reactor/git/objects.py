@@ -37,9 +37,12 @@ class ObjectStore:
     def __init__(self, git: Git) -> None:
         self.git = git
         self._reader = BatchGit(git, "cat-file", "--batch-command")
+        write = ("hash-object", "-w", "--no-filters", "--stdin-paths")
         self._writers = {
-            kind: BatchGit(git, "hash-object", "-w", "-t", kind, "--no-filters", "--stdin-paths")
-            for kind in ("blob", "tree", "commit")
+            "blob": BatchGit(git, *write),
+            "commit": BatchGit(git, *write, "-t", "commit"),
+            # Else a newer git refuses a folder for an odd name that it has had all along.
+            "tree": BatchGit(git, *write, "-t", "tree", "--literally"),
         }
         self._written: set[str] = set()
         self._folders: dict[str, Entries] = {}
@@ -124,7 +127,7 @@ class ObjectStore:
         return self.changes(commit.parents[0] if commit.parents else EMPTY_TREE, commit.sha)
 
     def write_object(self, kind: str, data: bytes) -> str:
-        """`kind` is "blob", "tree" or "commit". git checks the format."""
+        """`kind` is "blob", "tree" or "commit"."""
         oid = hashlib.sha1(b"%s %d\0%s" % (kind.encode(), len(data), data), usedforsecurity=False).hexdigest()
         if oid in self._written:
             return oid

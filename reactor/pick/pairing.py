@@ -1,8 +1,8 @@
 """Matches each file of upstream's patch with the file of the target where git applied it."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
@@ -101,24 +101,33 @@ def pair_files(picker: Picker, commit: Commit, before: str, after: str) -> list[
     picked = {patch.path: patch for patch in _with_renames(repo, picked_changes)}
     pairings = [Pairing(patch, picked.pop(patch.path)) for patch in upstream if patch.path in picked]
     paired = {pairing.upstream for pairing in pairings}
+    by_name = defaultdict(list)
+    for path in picked:
+        by_name[_name(path)].append(path)
     for patch in (patch for patch in upstream if patch not in paired):
-        is_in_place = patch.old is not None and repo.file(before, patch.old_path) is not None
-        moved = None if is_in_place and patch.old_path == patch.path else _moved_to(repo, patch, [*picked.values()])
+        moved = None
+        if patch.old_path != patch.path or repo.file(before, patch.path) is None:
+            namesakes = [picked[path] for path in by_name[_name(patch.path)] if path in picked]
+            moved = _moved_to(repo, patch, namesakes) or _moved_to(repo, patch, picked.values())
         pairings.append(Pairing(patch, picked.pop(moved.path) if moved else None))
     pairings += (Pairing(None, patch) for patch in picked.values())
     return [pairing for pairing in pairings if pairing.upstream != pairing.picked]
 
 
-def _moved_to(repo: Repo, patch: FilePatch, candidates: Sequence[FilePatch]) -> FilePatch | None:
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _moved_to(repo: Repo, patch: FilePatch, candidates: Iterable[FilePatch]) -> FilePatch | None:
     alike = [each for each in candidates if (bool(each.old), bool(each.new)) == (bool(patch.old), bool(patch.new))]
     identical = [each for each in alike if (each.old, each.new) == (patch.old, patch.new)]
-    name = patch.path.rpartition("/")[2]
-    alike = identical or alike
-    alike = [each for each in alike if each.path.rpartition("/")[2] == name] or alike
+    if identical or not alike:
+        return next(iter(identical), None)
     lines = line_counts(text_of(repo, patch.old or patch.new) or b"")
     scores = {each: likeness(lines, line_counts(text_of(repo, each.old or each.new) or b"")) for each in alike}
-    best = max(scores, key=scores.__getitem__, default=None)
-    return best if best and (identical or not lines or scores[best] >= SAME_FILE / 2) else None
+    best = max(scores, key=scores.__getitem__)
+    # git paired them by another measure, so this one has to be lenient.
+    return best if not lines or scores[best] >= SAME_FILE / 2 else None
 
 
 def _with_renames(repo: Repo, changes: Sequence[FileChange]) -> list[FilePatch]:

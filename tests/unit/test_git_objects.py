@@ -32,9 +32,13 @@ def repo(tmp_path):
 
 
 def edited_in_an_index(repo, tree, edits):
-    rows = [f"0 {'0' * 40}\t{path}\0" for path, blob in edits.items() if not blob and path in repo.files(tree)]
-    rows += [f"{blob.mode} {blob.oid}\t{path}\0" for path, blob in edits.items() if blob]
-    git(repo.git_dir, "read-tree", tree)
+    files = repo.files(tree) | edits
+    for new in (path for path, blob in edits.items() if blob):
+        files = {
+            path: blob for path, blob in files.items() if not (path.startswith(f"{new}/") or new.startswith(f"{path}/"))
+        }
+    rows = [f"{blob.mode} {blob.oid}\t{path}\0" for path, blob in files.items() if blob]
+    git(repo.git_dir, "read-tree", "--empty")
     git(repo.git_dir, "update-index", "-z", "--replace", "--index-info", stdin=os.fsencode("".join(rows)))
     return git(repo.git_dir, "write-tree", "--missing-ok")
 
