@@ -201,3 +201,17 @@ def test_gpg_signing(world, tmp_path_factory):
         subprocess.run(["gpgconf", "--homedir", home, "--kill", "gpg-agent"], check=True)
 
     assert "BEGIN PGP SIGNATURE" in world.fork.git("cat-file", "commit", result["branch"])
+
+
+def test_a_quiet_schedule_takes_a_few_calls_among_2000_closed_prs(world):
+    world.github.checks_contract = False
+    world.backport(world.clean_pull())
+    world.fork.only_pull().state = "closed"
+    for number in range(1000, 3000):
+        world.fork.add_pull("Other work", "topic", number, state="closed")
+    world.github.calls.clear()
+
+    world.event("schedule")
+
+    assert world.fork.open_pulls() == []
+    assert len(world.github.calls) <= 8
