@@ -37,9 +37,10 @@ class Histories:
             self._own = in_background(self.repo.log, "--topo-order", "--reverse", *self.own_range)
         return self._own
 
-    def read_past_ahead(self) -> None:
-        """Starts on the subjects from before the gap, by which reverts and follow-ups name old commits."""
-        _ = self._past
+    def read_follow_ups_ahead(self) -> None:
+        """Uses the time in which the ledger waits for git. Reverts and follow-ups also name commits from the past."""
+        _ = self._past, self.reverts
+        in_background(lambda: self.follow_ups)
 
     @property
     def own(self) -> list[Commit]:

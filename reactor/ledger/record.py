@@ -31,7 +31,7 @@ class Record:
         self._repo = histories.repo
         self._contents = contents
         self._upstream = histories.upstream
-        histories.read_past_ahead()
+        histories.read_follow_ups_ahead()
         self._own = {commit.sha: commit for commit in histories.own}
         if self._upstream.gap:
             # Most of these name nothing, and will be compared with upstream's commits by their files.

@@ -18,6 +18,7 @@ class TipCheck:
         self._upstream = histories.upstream
         self._contents = contents
         self._own = histories.own
+        self._conflicted: dict[str, bool] = {}
         self._position = {commit.sha: position for position, commit in enumerate(self._own)}
 
     def markers(self, original: Commit, standing: Standing, *, is_alone: bool) -> tuple[str, ...]:
@@ -28,7 +29,7 @@ class TipCheck:
         landing, contents = self._landing(standing), self._contents
         if landing is None or standing.evidence is None:
             return ()
-        if not standing.evidence.pull_request and not any(sign in landing.message for sign in _SIGNS_OF_A_CONFLICT):
+        if not standing.evidence.pull_request and not self._had_conflicts(landing):
             return ()
         # Where it can be told, this includes a file that the fork has under another name.
         paths = contents.paths(landing) if is_alone else contents.taken_paths(original)
@@ -36,6 +37,12 @@ class TipCheck:
         brought.subtract(contents.upstream_lines(original, paths))
         opened = ((path, line) for (path, line), count in brought.items() if count > 0 and _OPENING_MARKER.match(line))
         return tuple(sorted({path for path, line in opened if contents.has_line(self._histories.tip, path, line)}))
+
+    def _had_conflicts(self, landing: Commit) -> bool:
+        # A bundle's long message is asked about once for each of its picks.
+        if landing.sha not in self._conflicted:
+            self._conflicted[landing.sha] = any(sign in landing.message for sign in _SIGNS_OF_A_CONFLICT)
+        return self._conflicted[landing.sha]
 
     def is_back(self, original: Commit) -> bool:
         """A fork that merges may bring back by hand what it reverted, and never say so."""

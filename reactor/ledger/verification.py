@@ -126,8 +126,9 @@ class _Squash:
         changed = [path for path in paths if path in self._changed]
         if self._is_large and not self._is_ours:
             return _Trace.FOUND if changed else self._trace_without_merging(original)
-        if self._is_large and changed and self._writers.get(changed[0]) == [original]:
-            return _Trace.FOUND  # No other pick touches that file.
+        has_its_own_file = bool(changed) and self._writers.get(changed[0]) == [original]
+        if has_its_own_file and (self._is_large or not self._is_ours):
+            return _Trace.FOUND
         is_reworked = False
         for path in paths:
             if self._shows_in(original, path):
