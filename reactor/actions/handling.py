@@ -16,7 +16,7 @@ from reactor.engine.result import Result
 from reactor.engine.run import Run
 from reactor.errors import Exit, ReactorError, worst_exit
 from reactor.git.transport import BranchMovedError
-from reactor.plan.queue import counts_as_draft
+from reactor.plan.queue import Room, counts_as_draft
 from reactor.plan.request import Options, Request
 from reactor.render.text import code
 
@@ -59,8 +59,11 @@ def carry_out(handled: Handled, job: Job, advance: Callable[..., Result]) -> Res
     """Publishes a job if the schedule still has room for it, and counts what came of it."""
     work, target = handled.work, job.run.plan.target
     if job.queued_as_draft is None:
-        handled.results.append(advance(job.run))
-        return handled.results[-1]
+        result = advance(job.run)
+        handled.results.append(result)
+        if job.holds_a_draft and target in work.room and _took_place(job, result) is False:
+            work.room[target] = Room(work.room[target].ready - 1, work.room[target].drafts + 1)
+        return result
     if not work.room[target].has(draft=job.queued_as_draft):
         return None
     result = advance(job.run, may_open_draft=work.room[target].has(draft=True))

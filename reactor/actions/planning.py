@@ -17,7 +17,7 @@ from reactor.forge.protocol import Forge, ForgeError, PullRequest
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import full_ledger
 from reactor.plan.plan import Plan, kind_of_branch
-from reactor.plan.queue import Queue, Room
+from reactor.plan.queue import Queue, Room, counts_as_draft
 from reactor.plan.request import Options, Request
 from reactor.remotes.fork import BRANCH_PREFIX
 from reactor.render.text import code
@@ -115,11 +115,24 @@ class EventPlanner:
             self._note_merged_branches(ledger, pulls)
             own = [pull for pull in pulls if pull.base == ledger.target]
             work.room[ledger.target] = Room.beside(own, ledger.target, engine.settings.watch)
+            if not work.room[ledger.target].has(draft=False):
+                work.jobs = [job for job in work.jobs if not self._would_turn_ready(job, ledger.target)]
             self._queues[ledger.target] = Queue(ledger, engine.planner(), engine.settings, pulls, engine.will_be_draft)
             for job in self._queued(ledger.target, frozenset()):
                 if self._turn is None or len(work.jobs) < limits.MATRIX_JOBS:
                     work.add(job)
         self._add_wishes(unmet_wishes(engine, self._forge))
+
+    def _would_turn_ready(self, job: Job, target: str) -> bool:
+        """A draft that is picked again may need a ready PR's place. CI's verdict on one is told in any case."""
+        run = job.run
+        if not job.holds_a_draft or run.plan.target != target or run.newer_tip or run.retries:
+            return False
+        return (
+            run.published is not None
+            and run.published.base != run.plan.base
+            and not self._engine.will_be_draft(run.plan)
+        )
 
     def _queued(self, target: str, tried: Set[str]) -> list[Job]:
         queue = self._queues[target]
@@ -137,8 +150,10 @@ class EventPlanner:
             for pull in () if self._options.is_rehearsal else upkeep.to_hold_back:
                 with suppress(ForgeError):  # Publishing does it too, and may hold more rights.
                     self._forge.disable_auto_merge(pull)
+            drafts = {pull.head for pull in pulls if counts_as_draft(pull)}
             for run in upkeep.runs:
-                self.work.add(Job(replace(run, plan=self._with_options(run.plan))))
+                run = replace(run, plan=self._with_options(run.plan))
+                self.work.add(Job(run, holds_a_draft=run.plan.branch in drafts))
             self.work.to_close += upkeep.to_close
             self.work.remarks += upkeep.remarks
 

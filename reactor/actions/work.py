@@ -21,6 +21,8 @@ class Job(Struct, frozen=True):
     run: Run
     # The schedule chose it, and expects a draft or a ready PR. None where no limit applies.
     queued_as_draft: bool | None = None
+    # Its PR is open already, and takes a draft's place in the queue.
+    holds_a_draft: bool = False
 
 
 class Refused(Struct, frozen=True):

@@ -61,6 +61,10 @@ class Engine:
     def plan(self, request: Request) -> list[Plan]:
         source = self.workspace.source(request.source)
         source.upstream.ask_ahead()
+        given = self.workspace.place
+        if source.is_fork and request.source is None and (given.upstream or given.upstream_branch):
+            # So that the bot, which is given no options, can plan the PR again.
+            request = replace(request, source=source.upstream.branch)
         return self.planner(request.source).plan(request, fetched_targets(self.workspace, request.targets))
 
     def start(self, plan: Plan, *, is_upkeep: bool = False, may_stay: bool = True) -> Run:
@@ -155,13 +159,13 @@ class Engine:
             return Result(run=Run(plan=plan), error=error)
 
     def outline(self, run: Run) -> Series:
-        """The series as far as it can be told with no resolver, no fixup and no test."""
-        _, series = self.replayer(run.plan, Tools(here=frozenset())).replay(run)
-        return replace(series, picks=tuple(replace(pick, fixup_complaint=None) for pick in series.picks))
+        return self.replayer(run.plan).outline(run)
 
     def will_be_draft(self, plan: Plan) -> bool:
-        series = self._reviewed(plan, self.outline(Run(plan=plan)))
-        return self.publisher(plan).needs_a_person(plan, series, may_pass=True)
+        """As far as can be told with no resolver, no fixup and no test."""
+        series = self.outline(Run(plan=plan))
+        series = replace(series, picks=tuple(replace(pick, fixup_complaint=None) for pick in series.picks))
+        return self.publisher(plan).needs_a_person(plan, self._reviewed(plan, series), may_pass=True)
 
     # The parts.
 
@@ -182,10 +186,9 @@ class Engine:
         source = self.workspace.source(own_branch)
         return Planner(self.fork, source, self.settings, self._progress, self.flags(own_branch))
 
-    def replayer(self, plan: Plan, tools: Tools | None = None) -> Replayer:
+    def replayer(self, plan: Plan) -> Replayer:
         source = self.workspace.source(plan.source)
-        tools = tools or self._tools
-        return Replayer(self.fork, source, self.settings, self._resolvers, tools, self.picks, self._progress)
+        return Replayer(self.fork, source, self.settings, self._resolvers, self._tools, self.picks, self._progress)
 
     def wording(self, own_branch: str | None = None) -> Wording:
         project = self.workspace.source(own_branch).upstream.project
@@ -269,7 +272,7 @@ def _refuse_to_lose_work(run: Run, series: Series) -> None:
     lost = [pick for pick in series.picks if pick.key in run.resolved_by_hand and (pick.is_left_out or pick.conflicts)]
     lost = [pick for pick in lost if pick.change.sha not in run.skips]
     if lost and not run.plan.options.dry_run:
-        command = run.plan.resolve_command(lost[0].change)
+        command = run.plan.resolve_command(lost[0].change, run.plan.flags)
         raise ReactorError(
             "branch-has-work",
             f"The resolution by hand of {some(pick.name for pick in lost)} no longer fits, "

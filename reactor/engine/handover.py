@@ -107,7 +107,8 @@ class Handover:
             answer = self._answer(paused.shown, snapshot, reason)
             if answer.complaint:
                 return Progressed(_standing(paused, answer.complaint), self._files.folder)
-            run = self._with_answer(paused.run, paused.shown, answer)
+            paused = replace(paused, shown=_as_resolved(paused.shown, answer, snapshot))
+            run = self._with_resolution(paused.run, paused.shown)
         run = replace(run, plan=replace(plan, options=_combined(plan.options, options)))
         if not options.dry_run:
             # First of all: from here on the worktree may be switched, and it holds the only other copy.
@@ -171,13 +172,11 @@ class Handover:
         merge = Merge(shown.tree, shown.conflicts)
         return answer_by_hand(self._repo, self._worktree, snapshot, merge, conflicts, reason)
 
-    def _with_answer(self, run: Run, shown: Pick, answer: Answer) -> Run:
+    def _with_resolution(self, run: Run, shown: Pick) -> Run:
         raw = shown.raw or Merge(shown.tree)
-        # The person has seen what was resolved already, so it is part of their resolution.
-        by_path = {each.path: each for each in (*shown.resolutions, *answer.resolutions)}
-        whole = Answer(tuple(by_path.values()))
-        record = record_of(self._repo, ResolvedBy.HAND, whole, fingerprint(shown.commit, raw), shown.before)
-        answers = {shown.key: (replace(record, is_repair=not raw.conflicts),)} if by_path else {}
+        answer = Answer(shown.resolutions)
+        record = record_of(self._repo, ResolvedBy.HAND, answer, fingerprint(shown.commit, raw), shown.before)
+        answers = {shown.key: (replace(record, is_repair=not raw.conflicts),)} if shown.resolutions else {}
         return replace(
             run,
             answers=run.answers | answers,
@@ -252,6 +251,13 @@ class Handover:
 def _standing(paused: Paused, remark: str) -> Result:
     shown = paused.shown
     return Result(run=paused.run, series=Series((shown,), shown.before, shown), warnings=(remark,))
+
+
+def _as_resolved(shown: Pick, answer: Answer, snapshot: TreeId) -> Pick:
+    """The person has seen what was resolved already, so that is part of their resolution."""
+    by_path = {each.path: each for each in (*shown.resolutions, *answer.resolutions)}
+    outcome = PickOutcome.RESOLVED if by_path else shown.outcome
+    return replace(shown, outcome=outcome, tree=snapshot, reason="", conflicts=(), resolutions=tuple(by_path.values()))
 
 
 def _without(run: Run, shown: Pick) -> Run:

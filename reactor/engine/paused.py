@@ -120,7 +120,8 @@ class PausedRun:
         blobs: list[Blob | None] = [blob for record in records for blob in record.was.values()]
         blobs += [resolution.blob for record in records for resolution in record.answer.resolutions]
         files = {blob.oid: Blob("100644", blob.oid) for blob in blobs if blob and blob.mode != "160000"}
-        trees = [self._repo.edit_tree(EMPTY_TREE, files), shown.tree, shown.raw.tree if shown.raw else shown.before]
+        trees: list[str] = [self._repo.edit_tree(EMPTY_TREE, files), shown.before, shown.tree]
+        trees += filter(None, (shown.raw.tree if shown.raw else None, paused.switching_from))
         commit = run.plan.base
         for tree in trees:
             commit = self._repo.scratch_commit(tree, commit)

@@ -13,6 +13,7 @@ from reactor.model import Branch, Change, CommitId, PickOutcome, TreeId
 from reactor.plan.plan import Plan, Policy
 from reactor.plan.request import Options
 from reactor.plan.series import Pick
+from reactor.render.commands import for_the_record
 from reactor.resolve.resolution import Answer, ResolvedBy, fingerprint
 from reactor.workspace import WorkspaceOptions
 
@@ -82,6 +83,7 @@ def _plan(engine: Engine, old: PausedV1) -> Plan:
         options=old.options,
         source=old.source,
         flags=engine.flags(old.source),
+        recorded_flags=for_the_record(engine.flags(old.source)),
         present=old.present,
         reverts={commit.sha: ledger.reverts[commit.sha] for commit in commits if commit.sha in ledger.reverts},
     )

@@ -221,7 +221,8 @@ class Picking:
         arrived = {each.commit.sha for each in self._picks if not each.is_left_out}
         missing = [commit for commit in self._plan.missing if commit.sha not in arrived]
         # The search is slow, and it finds nothing where the fork alone wrote the conflicting lines.
-        if not builds_on(self._picker, pick.commit, pick.conflicts) & {commit.sha for commit in missing}:
+        shas = {commit.sha for commit in missing}
+        if shas.isdisjoint(builds_on(self._picker, pick.commit, pick.conflicts, among=shas)):
             return pick
         most = self._settings.prerequisites.max_candidates
         search = PrerequisiteSearch(self._picker, missing, most, assume_resolved=frozenset(self._held))

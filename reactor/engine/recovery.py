@@ -108,9 +108,11 @@ class Recovery:
 
     def _skips(self) -> dict[str, Skip]:
         """A culprit that CI found stays out, since finding it again would take as many builds."""
-        if self._plan.options.retest or not self._settings.tests.ci:
+        if self._plan.options.retest or self._marker.ci is None:
             return {}
-        if self._plan.policy == Policy.MERGE:
+        if self._plan.merge:
+            if self._plan.merge != self._marker.merge:
+                return {}  # Upstream may have mended it since.
             return {sha: Skip(PickOutcome.FAILED, reason) for sha, reason in self._marker.failed.items()}
         return {
             revision.sha: Skip(PickOutcome.FAILED, revision.reason.partition(": ")[2])

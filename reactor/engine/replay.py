@@ -51,13 +51,20 @@ class Replayer:
 
     def replay(self, run: Run) -> tuple[Run, Series]:
         """The series, and the run with the answers that the resolvers and fixups gave on the way."""
+        return self._replay(run, self._tools)
+
+    def outline(self, run: Run) -> Series:
+        """The series as far as the run's own inputs tell, with no resolver and no fixup at work."""
+        return replace(self._replay(run, Tools(here=frozenset()))[1], wanted=frozenset())
+
+    def _replay(self, run: Run, tools: Tools) -> tuple[Run, Series]:
         total = len(run.plan.steps)
 
         def on_step(done: int, name: str) -> None:
             if total >= _STEPS_FOR_A_BAR:
                 self._progress(f"Trying {name}", done=done, total=total)
 
-        resolving = self._resolving(run)
+        resolving = self._resolving(run, tools)
         if run.plan.policy == Policy.MERGE:
             series = Merging(run, self._source, resolving).series(on_step)
         else:
@@ -66,7 +73,7 @@ class Replayer:
 
     def merged_tree(self, run: Run, count: int) -> TreeId | None:
         """What a merge of the run's first so many steps gives, if that is clean."""
-        tree = Merging(run, self._source, self._resolving(run)).tree_up_to(count)
+        tree = Merging(run, self._source, self._resolving(run, self._tools)).tree_up_to(count)
         if tree:
             self._merged_up_to[tree] = run.plan.steps[count - 1].name
         return tree
@@ -81,8 +88,8 @@ class Replayer:
 
     def task(self, run: Run, pick: Pick) -> Task:
         """What a person is told at a stop, as a resolver would be."""
-        return self._resolving(run).task(pick, Merge(pick.tree, pick.conflicts))
+        return self._resolving(run, self._tools).task(pick, Merge(pick.tree, pick.conflicts))
 
-    def _resolving(self, run: Run) -> Resolving:
+    def _resolving(self, run: Run, tools: Tools) -> Resolving:
         picker = self._source.picker(run.plan.base)
-        return Resolving(run, picker, self._fork, self._settings, self._resolvers, self._tools, self._progress)
+        return Resolving(run, picker, self._fork, self._settings, self._resolvers, tools, self._progress)

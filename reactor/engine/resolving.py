@@ -135,9 +135,10 @@ class Resolving:
         plan = self._run.plan
         if pick.needs or not plan.leaves_out:
             return pick.needs or tuple(plan.unmet_needs)
-        writers = builds_on(self._picker, pick.commit, merge.conflicts) if merge.conflicts else set()
         coming = {commit.sha for step in plan.steps if step.sha not in self._run.skips for commit in step.commits}
-        return tuple(commit for commit in plan.missing if commit.sha in writers and commit.sha not in coming)
+        lacking = {commit.sha: commit for commit in plan.missing if commit.sha not in coming}
+        writers = builds_on(self._picker, pick.commit, merge.conflicts, among=lacking) if merge.conflicts else set()
+        return tuple(commit for sha, commit in lacking.items() if sha in writers)
 
     def _best_round(self, pick: Pick, raw: Merge, ruled: Attempt) -> tuple[Attempt, int]:
         """The latest round that resolved everything, or else the first. Also how many rounds there have been."""

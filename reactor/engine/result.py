@@ -61,7 +61,7 @@ class Result(Struct, frozen=True, kw_only=True):
         if stuck is None or self.stop:
             return None
         plan = self.plan
-        command = plan.resolve_command(stuck.change)
+        command = plan.resolve_command(stuck.change, plan.flags)
         return f"{command} --bundle" if plan.leaves_out and self.delivery.pull else command
 
     @property

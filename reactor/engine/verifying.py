@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from reactor.engine.bisection import Culprit, Judge, find_culprit
 from reactor.engine.judges import CiJudge, NoVerdictError
 from reactor.engine.replay import Replayer
-from reactor.engine.run import Retry, Run, Skip
+from reactor.engine.run import Published, Retry, Run, Skip
 from reactor.gate.ci import WAITING
 from reactor.gate.report import Report, Verdict
 from reactor.model import Change, PickOutcome, Progress, TreeId
@@ -58,10 +58,13 @@ class Verifier:
         self._asks_ci = asks_ci
 
     def verify(self, run: Run) -> Verification:
-        run, series = self._replayer.replay(run)
-        if _stands_on_branch(run, series):
-            return self._by_ci(run, series)
-        return self._locally(run, series)
+        if run.published and run.published.builds:
+            # With no tool, whose new answer would cost CI's builds so far.
+            series = self._replayer.outline(run)
+            if _stands_on_branch(run.published, run, series):
+                return self._by_ci(run, series)
+            return self._afresh(run)
+        return self._locally(*self._replayer.replay(run))
 
     def _by_ci(self, run: Run, series: Series) -> Verification:
         assert run.published
@@ -243,10 +246,9 @@ def findings_of(report: Report) -> str:
     return "\n\n".join(told)
 
 
-def _stands_on_branch(run: Run, series: Series) -> bool:
+def _stands_on_branch(published: Published, run: Run, series: Series) -> bool:
     """Whether the fork's CI has been asked about this very series."""
-    published = run.published
-    if published is None or not published.builds or series.stop or published.base != run.plan.base:
+    if series.stop or published.base != run.plan.base:
         return False
     return published.trees == tuple(pick.tree for pick in series.taken)
 

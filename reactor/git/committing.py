@@ -43,7 +43,7 @@ class Committer:
             if not self._signs:
                 raise
             remedy = "Check commit.sign and commit.key in the settings, and git's user.signingKey."
-            raise ReactorError("signing", f"Signing failed: {error.stderr}\n{remedy}") from error
+            raise ReactorError("signing", f"Signing failed: {error.stderr}", remedy=remedy) from error
 
     def would_accept(self, sha: str) -> bool:
         """False for an unsigned commit where signing is asked for."""

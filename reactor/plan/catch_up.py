@@ -64,8 +64,10 @@ def _is_freed(ledger: Ledger, entry: Entry, merge: Merge, tree: str, still_out: 
     """Whether a left-out commit would end otherwise than last time."""
     if not merge.conflicts:
         return merge.tree != tree
-    was_blocked = entry.evidence is not None and entry.evidence.outcome == PickOutcome.BLOCKED
-    return was_blocked and not builds_on(ledger.source.picker(ledger.tip), entry.commit, merge.conflicts) & still_out
+    if entry.evidence is None or entry.evidence.outcome != PickOutcome.BLOCKED:
+        return False
+    picker = ledger.source.picker(ledger.tip)
+    return still_out.isdisjoint(builds_on(picker, entry.commit, merge.conflicts, among=still_out))
 
 
 def barred_commits(ledger: Ledger, commits: Sequence[Commit], barrier: tuple[str, ...]) -> dict[str, Hold]:

@@ -1,6 +1,7 @@
 """One planned pull request. It holds all that the later stages need, so they can run where there is no token."""
 
 import re
+import shlex
 from enum import StrEnum
 
 from msgspec import Struct, field
@@ -53,8 +54,9 @@ class Plan(Struct, frozen=True, kw_only=True):
     options: Options
     # The branch of the fork that the commits come from; None for upstream.
     source: str | None = None
-    # The options by which a command names that source.
+    # The options by which a command names that source: as they were given, and as commits and PRs have them.
     flags: tuple[str, ...] = ()
+    recorded_flags: tuple[str, ...] = ()
     # By upstream commit: why the target has it already.
     present: dict[str, str] = field(default_factory=dict)
     # By upstream commit: the later one that reverts it.
@@ -108,29 +110,30 @@ class Plan(Struct, frozen=True, kw_only=True):
             words = ["merge"]
             if self.merge.exact:
                 words += ["--to", self.steps[-1].sha[:12]]
-            for change in self.to_revert:
-                words += ["--revert", str(change.pr)]
+            words += self._reverts()
         elif self.policy == Policy.CATCH_UP:
             words = ["cherrypick", "--num-commits", str(len(self.steps))]
         else:
             words = ["backport", *self._selection()]
-        return command_line(words, self.flags)
+        return command_line(words, self.recorded_flags)
 
     def selector(self, change: Change) -> str:
         """The options that name one of the plan's changes on its target."""
-        return command_line([*change.selector.split(), "--target", self.target], self.flags).removeprefix("reactor ")
+        return shlex.join([*change.selector.split(), "--target", self.target, *self.recorded_flags])
 
-    def resolve_command(self, change: Change) -> str:
+    def resolve_command(self, change: Change, flags: tuple[str, ...]) -> str:
         """The command with which a person takes over a change's conflict."""
         if self.merge:
             goal = self.steps[-1] if self.merge.exact else change
-            words = ["merge", "--to", goal.sha[:12], "--pause", "--target", self.target]
-            for reverted in self.to_revert:
-                words += ["--revert", str(reverted.pr)]
-            return command_line(words, self.flags)
-        if self.policy == Policy.WHOLE and len(self.steps) > 1:
-            return f"reactor resolve {self.selector(self.asked[0])} --with-deps"
-        return f"reactor resolve {self.selector(change)}"
+            words = ["merge", "--to", goal.sha[:12], *self._reverts(), "--pause"]
+        elif self.policy == Policy.WHOLE and len(self.steps) > 1:
+            words = ["resolve", *self.asked[0].selector.split(), "--with-deps"]
+        else:
+            words = ["resolve", *change.selector.split()]
+        return command_line([*words, "--target", self.target], flags)
+
+    def _reverts(self) -> list[str]:
+        return [word for change in self.to_revert for word in ("--revert", str(change.pr))]
 
     def _selection(self) -> list[str]:
         words = []

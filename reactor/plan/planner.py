@@ -18,7 +18,7 @@ from reactor.plan.plan import BranchKind, Hold, Plan, Policy, branch_name
 from reactor.plan.request import CatchUp, MergeUpstream, Options, Request, check_count, check_note, pr_numbers
 from reactor.remotes.fork import Fork
 from reactor.remotes.landing import find_changes
-from reactor.render.commands import command_line
+from reactor.render.commands import command_line, for_the_record
 from reactor.render.text import plural
 from reactor.settings.schema import Settings
 
@@ -116,6 +116,7 @@ class Planner:
             options=options,
             source=request.source,
             flags=self._flags,
+            recorded_flags=for_the_record(self._flags),
             present=known.present,
             reverts={sha: revert for sha, revert in ledger.reverts.items() if sha in shas or revert.sha in shas},
             follow_ups={commit.sha: later for commit in commits if (later := ledger.follow_ups(commit))},
@@ -188,7 +189,9 @@ class Planner:
             policy=Policy.MERGE,
             steps=tuple(map(Change.of, commits)),
             options=request.options,
+            source=request.source,
             flags=self._flags,
+            recorded_flags=for_the_record(self._flags),
             merge=replace(asked, to=goal),
             to_revert=tuple(to_revert),
             pull=next((pull.number for pull in open_merges if pull.head == branch), None),

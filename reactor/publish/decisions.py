@@ -1,5 +1,6 @@
 """Records a decision about upstream changes, as a PR of its own."""
 
+import shlex
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -15,7 +16,7 @@ from reactor.publish.commits import CommitWriter
 from reactor.publish.delivery import Deliverer, Delivery, Proposal
 from reactor.publish.pull_text import PullText, with_footer
 from reactor.publish.wording import Wording
-from reactor.render.commands import command_line
+from reactor.render.commands import for_the_record
 from reactor.render.revisions import Revision, Verb
 from reactor.render.text import bare_subject
 
@@ -66,7 +67,7 @@ class DecisionPublisher:
             "target": ledger.target,
             "source": wording.address(change.pr, change.commits[0]),
             "reason": wording.harmless(reason),
-            "selector": command_line(change.selector.split(), self._flags).removeprefix("reactor "),
+            "selector": shlex.join([*change.selector.split(), *for_the_record(self._flags)]),
             "blocked": [wording.link(commit.pr, commit) for commit in blocked],
         }
         message = wording.templates.render("decision.txt.j2", **variables, title=title, revisions=revisions)

@@ -1,5 +1,6 @@
 """Gets commits to the fork as a branch and a PR. Each step looks first, so a run can always be repeated."""
 
+import re
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 
@@ -11,7 +12,7 @@ from reactor.forge.protocol import Forge, ForgeError, NoDraftsError, PullRequest
 from reactor.git.committing import Committer
 from reactor.git.transport import BranchMovedError
 from reactor.model import Branch, Commit, CommitId, Progress
-from reactor.plan.branches import OwnBranch, read_branch
+from reactor.plan.branches import published_branch, read_branch
 from reactor.plan.marker import marker_in
 from reactor.plan.request import Options
 from reactor.publish.commits import trailers_of
@@ -25,6 +26,7 @@ from reactor.settings.schema import PullRequests
 from reactor.storage import locked
 
 _PUSH_ATTEMPTS = 4
+_RECORDED_COMMAND = re.compile(r"^reactor (?:backport|cherrypick|merge)\b.*$", re.MULTILINE)
 
 
 class Reach(StrEnum):
@@ -98,6 +100,8 @@ class Deliverer:
                 f"A person has turned {pull.url} towards {pull.base}, so Reactor leaves it as it is.",
                 remedy=f"Close it, or change its base back to {proposal.target}.",
             )
+        if pull:
+            self._refuse_to_drop_resolutions(proposal)
         writer = _PullWriter(forge, proposal, pull)
         tip, has_moved = self._push(proposal, writer.hold_back)
         if pull is None:
@@ -153,26 +157,30 @@ class Deliverer:
         if is_same and self._committer.would_accept(tip):
             return True
         if tip != proposal.replaces:
-            branch = read_branch(repo, proposal.branch, tip, proposal.base)
-            branch.refuse_if_touched()
-            _refuse_to_drop_resolutions(branch, proposal.by_hand)
+            read_branch(repo, proposal.branch, tip, proposal.base).refuse_if_touched()
         return False
 
-
-def _refuse_to_drop_resolutions(branch: OwnBranch, known: frozenset[str]) -> None:
-    for commit in branch.commits:
-        holds = {*commit.parents[1:], *(each.sha for each in revisions_in(commit.message) if each.is_pick)}
-        if holds and trailers_of(commit).resolved_by == ResolvedBy.HAND and not holds & known:
-            raise ReactorError(
-                "branch-has-work",
-                f"{branch.name} holds a resolution by hand ({commit.sha[:12]}) that this run would drop, "
-                "so Reactor leaves it as it is.",
-                remedy="Merge its PR first, or delete the branch to start over.",
-            )
+    def _refuse_to_drop_resolutions(self, proposal: Proposal) -> None:
+        """A person may have worked on the PR in another clone since this run read its branch."""
+        self._fork.current_tip(proposal.branch)
+        branch = published_branch(self._fork, proposal.branch, proposal.base)
+        for commit in branch.commits if branch and branch.is_untouched else ():
+            holds = {*commit.parents[1:], *(each.sha for each in revisions_in(commit.message) if each.is_pick)}
+            if holds and trailers_of(commit).resolved_by == ResolvedBy.HAND and not holds & proposal.by_hand:
+                raise ReactorError(
+                    "branch-has-work",
+                    f"{proposal.branch} holds a resolution by hand ({commit.sha[:12]}) that this run would drop, "
+                    "so Reactor leaves it as it is.",
+                    remedy="Merge its PR first, or close it to start over.",
+                )
 
 
 def _content(commits: Sequence[Commit]) -> list[tuple[object, ...]]:
-    return [(commit.tree, commit.parents[1:], unsealed_text(commit), is_sealed(commit)) for commit in commits]
+    """Two commands that name one source in two ways make the same commits."""
+    return [
+        (commit.tree, commit.parents[1:], _RECORDED_COMMAND.sub("", unsealed_text(commit)), is_sealed(commit))
+        for commit in commits
+    ]
 
 
 class _PullWriter:

@@ -67,7 +67,7 @@ def pull_text(
         "warnings": [wording.harmless(warning) for warning in warnings],
         "note": (plan.options.note or "").strip(),
         "selector": plan.selector(plan.asked[0]),
-        "resolve_command": plan.resolve_command(stuck.change),
+        "resolve_command": plan.resolve_command(stuck.change, plan.recorded_flags),
     }
     marker = replace(marker, state=digest(plan.base, series.tree, title))
     room = limits.PR_BODY_CHARACTERS - _SPARE_CHARACTERS - text_length(_footer(revisions, marker))

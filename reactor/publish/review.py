@@ -1,18 +1,20 @@
 """What a reviewer has to know about a series beyond its diff."""
 
-import re
-from difflib import SequenceMatcher
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from reactor import limits
+from reactor.git.history import Lines, changed_lines
 from reactor.git.repo import Repo
+from reactor.git.runner import encode
 from reactor.model import Blob
 from reactor.pick.picker import Picker
 from reactor.plan.plan import Plan
 from reactor.plan.series import Action, Pick, Series
 from reactor.render.text import some
 from reactor.resolve.checking import edits_a_test
+from reactor.resolve.markers import marked_blocks, split_lines
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
 from reactor.settings.patterns import matcher
 
@@ -77,24 +79,32 @@ def differences(picker: Picker, pick: Pick) -> list[Difference]:
 
 def before_and_after(repo: Repo, pick: Pick, resolution: Resolution) -> tuple[str, str]:
     """The raw conflict and what became of it: the parts that differ, with a little around them."""
-    marked = repo.files(pick.raw.tree, resolution.path).get(resolution.path) if pick.raw else None
+    marked = repo.file(pick.raw.tree, resolution.path) if pick.raw else None
     raw, result = _lines(repo, marked), _lines(repo, resolution.blob)
-    inside = False
-    # Lines inside a conflict never match, so each conflict is shown whole.
-    keys = []
-    for line in raw:
-        inside = inside or line.startswith("<<<<<<<")
-        keys.append(f"\0{line}" if inside else line)
-        inside = inside and not re.match(">{7}", line)
-    groups = list(SequenceMatcher(None, keys, result).get_grouped_opcodes(_CONTEXT_LINES))
-    return (
-        "\n[…]\n".join("\n".join(raw[group[0][1] : group[-1][2]]) for group in groups),
-        "\n[…]\n".join("\n".join(result[group[0][3] : group[-1][4]]) for group in groups),
-    )
+    if not (marked and resolution.blob and raw and result):
+        return "".join(raw), "".join(result)
+    blocks = marked_blocks(raw)
+    # No line inside a conflict matches the result then, so each conflict is shown whole.
+    blanked = list(raw)
+    for start, end in blocks:
+        blanked[start:end] = ["<conflict>\n"] * (end - start)
+    old = Blob(marked.mode, repo.write_blob(encode("".join(blanked))))
+    hunks = changed_lines(repo, old, resolution.blob)
+    return _excerpts(raw, [before for before, _ in hunks]), _excerpts(result, [after for _, after in hunks])
+
+
+def _excerpts(lines: Sequence[str], spans: Sequence[Lines]) -> str:
+    widened: list[Lines] = []
+    for first, end in spans:
+        first, end = max(0, first - _CONTEXT_LINES), end + _CONTEXT_LINES
+        if widened and first <= widened[-1][1]:
+            first = widened.pop()[0]
+        widened.append((first, end))
+    return "[…]\n".join("".join(lines[first:end]) for first, end in widened)
 
 
 def _lines(repo: Repo, blob: Blob | None) -> list[str]:
     if blob is None or not blob.is_regular or repo.size(blob) > limits.CONFLICTED_FILE_BYTES:
         return []
     data = repo.content(blob)
-    return [] if b"\0" in data else data.decode(errors="replace").splitlines()
+    return [] if b"\0" in data else split_lines(data.decode(errors="replace"))

@@ -1,7 +1,9 @@
 """The commands that Reactor prints or records for a person to run."""
 
+import os
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from reactor.redaction import without_credentials
 
@@ -20,6 +22,11 @@ def source_flags(
         if value is not None:
             words += [flag, without_credentials(value)]
     return tuple(words)
+
+
+def for_the_record(flags: Sequence[str]) -> tuple[str, ...]:
+    """With relative paths, so that a commit or a PR does not publish the layout of someone's machine."""
+    return tuple(os.path.relpath(word) if Path(word).is_absolute() else word for word in flags)
 
 
 def command_line(words: Sequence[str], flags: Sequence[str] = ()) -> str:

@@ -49,7 +49,7 @@ class Templates:
 
         if not (BUILT_IN / name).is_file():
             known = ", ".join(sorted(path.name for path in BUILT_IN.glob("*.j2")))
-            raise UsageError("template", f"The template {name} replaces nothing. The names are: {known}.")
+            raise UsageError("template", f"The template {name} replaces nothing.", remedy=f"The names are: {known}.")
         try:
             self._environment.get_template(name)
         except TemplateError as error:
@@ -86,4 +86,6 @@ def _compiled_templates() -> Any:
 
 def _mistake(name: str, error: Exception) -> UsageError:
     line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
-    return UsageError("template", f"The template {name}{line} failed: {error}. Correct it in .reactor/templates.")
+    return UsageError(
+        "template", f"The template {name}{line} failed: {error}.", remedy="Correct it in .reactor/templates."
+    )

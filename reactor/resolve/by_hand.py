@@ -28,7 +28,7 @@ def answer_by_hand(
     originals = {path: sides(by_path[path]) if path in by_path else (repo.file(shown.tree, path),) for path in paths}
     if marked := [path for path in paths if has_markers(repo, files[path], originals[path])]:
         return Answer(complaint=f"Conflict markers are left in {some(marked)}. Remove them, then continue.")
-    if undecided := sorted(worktree.unmerged().difference(edited)):
+    if undecided := sorted(worktree.unmerged().intersection(paths).difference(edited)):
         return Answer(complaint=f"{some(undecided)}: keep it with `git add` or drop it with `git rm`, then continue.")
     if new := worktree.untracked():
         # The worktree is removed at the end, so going on would lose them.

@@ -38,7 +38,9 @@ def saved_text(data: bytes, source: str) -> str:
         return re.sub(r"\r+\n?", "\n", data.decode(encoding))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise UsageError("settings", f"{source}, line {line}: this is not UTF-8. Save it as UTF-8.") from error
+        raise UsageError(
+            "settings", f"{source}, line {line}: this is not UTF-8.", remedy="Save it as UTF-8."
+        ) from error
 
 
 def parse_settings(data: bytes, source: str) -> Settings:

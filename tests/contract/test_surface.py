@@ -18,20 +18,24 @@ from tests.support.world import check, lines
 ROOT = Path(__file__).parents[2]
 PLACE = "--target -t --repo --upstream --upstream-branch --remote --config --json"
 PICKING = f"{PLACE} --dry-run --no-submit --skip-tests --skip-lint"
-STATUS = f"{PLACE} --pr --commit-hash --state --path --author --forecast --all --html"
-DECISION = f"{PLACE} --pr --commit-hash --reason --undo --dry-run --no-submit"
+STATUS = f"{PLACE} --pr --commit-hash --state --path --author --forecast --blockers --follow-ups --all --html"
+DECISION = f"{PLACE} --pr --commit-hash --reason --and-blocked --undo --dry-run --no-submit"
 FLAGS = {
-    "backport": f"{PICKING} --pr --commit-hash --retest --with-deps --bundle --no-resolve --force --note",
-    "cherrypick": f"{PICKING} --num-commits -n --from-frontier --retest --with-deps --bundle --no-resolve --note",
+    "backport": f"{PICKING} --pr --commit-hash --retest --with-deps --bundle --pause --no-resolve --force --note",
+    "cherrypick": f"{PICKING} --num-commits -n --from-frontier --retest --with-deps --bundle --no-resolve --note "
+    "--pause --extend",
+    "merge": f"{PICKING} --to --revert --pause --retest --no-resolve --note",
     "status": STATUS,
     "sync-gap": STATUS,
     "defer": DECISION,
     "wont-port": DECISION,
-    "resolve": f"{PICKING} --pr --commit-hash --with-deps --note",
-    "continue": f"{PICKING} --pr --reason --retest --note",
+    "resolve": f"{PICKING} --pr --commit-hash --with-deps --note --bundle --pause",
+    "continue": f"{PICKING} --pr --reason --retest --note --skip --publish",
     "abort": "--pr --target -t --repo --json",
-    "event": f"{PICKING} --no-resolve --phase --work --job --plan-digest --resolutions-digest --skip-resolver-command",
-    "init": "--action --target -t --repo --upstream --upstream-branch --remote --json",
+    "event": f"{PICKING} --no-resolve --phase --work --job --plan-digest --resolutions-digest --skip-resolver-command "
+    "--skip-model",
+    "poll": f"{PICKING} --no-resolve --skip-resolver-command --skip-model",
+    "init": "--action --forge --target -t --repo --upstream --upstream-branch --remote --json",
     "doctor": PLACE,
     "demo": "--keep --json",
 }
@@ -43,6 +47,7 @@ TEMPLATE_VARIABLES = {
     "picks[0].pr picks[0].sha picks[0].link picks[0].subject picks[0].quote picks[0].outcome picks[0].taken "
     "picks[0].reason picks[0].prerequisite picks[0].reverted_by picks[0].reverts picks[0].conflicts "
     "picks[0].differences picks[0].resolutions",
+    "title.txt.j2": "subject title pr target outcome",
     "decision.txt.j2": "title state target source reason selector revisions",
     "decision.md.j2": "state target source reason selector",
     "comment.md.j2": "remarks errors planned results",
@@ -75,12 +80,17 @@ def test_commands_and_flags():
 
 
 def test_every_setting_keeps_its_name_and_is_documented():
-    sample = (ROOT / "tests/stored/config.toml").read_bytes()
-    table = tomllib.loads(sample.decode())
+    samples = [path.read_bytes() for path in sorted((ROOT / "tests/stored").glob("config*.toml"))]
+    used = set()
+    for sample in samples:
+        parse_settings(sample, "sample")
+        jsonschema.validate(table := tomllib.loads(sample.decode()), json.loads(doc("settings.schema.json")))
+        used |= {key.rpartition(".")[2] for key in keys(table)}
 
-    assert parse_settings(sample, "sample").tests.checks[0].timeout == 60
-    jsonschema.validate(table, json.loads(doc("settings.schema.json")))
-    assert [key for key in keys(table) if f"`{key.rpartition('.')[2]}`" not in doc("settings.md")] == []
+    tables = settings_schema()["$defs"].values()
+    declared = {name for each in tables for name, key in each["properties"].items() if "$ref" not in key}
+    assert used == declared - {"checks", "fixups"}
+    assert [key for key in used if f"`{key}`" not in doc("settings.md")] == []
 
 
 def test_the_published_schema_is_current():
@@ -93,15 +103,15 @@ def test_the_inputs_of_the_action_and_the_workflow():
 
     assert set(action["inputs"]) == names(
         "token app-id app-private-key upstream-token upstream upstream-branch target config repo run-tests dry-run "
-        "python wheels phase work job plan-digest resolutions-digest"
+        "python wheels phase work job plan-digest resolutions-digest model-key"
     )
     assert set(action["outputs"]) == names(
-        "pull-requests results plan-digest resolve matrix publish resolutions-digest"
+        "pull-requests results plan-digest resolve matrix publish resolutions-digest model fixups"
     )
     assert set(workflow["inputs"]) == names(
         "reactor-repository reactor-ref runner test-runner max-parallel app-id python wheels"
     )
-    assert set(workflow["secrets"]) == names("app-private-key upstream-token")
+    assert set(workflow["secrets"]) == names("app-private-key upstream-token model-key")
     assert [name for name in (*action["inputs"], *workflow["inputs"]) if f"`{name}`" not in doc("actions.md")] == []
 
 
@@ -119,13 +129,16 @@ def test_the_keys_of_the_json(world):
             "picks.dropped tests.verdict tests.reason tests.new_failures tests.known_failures tests.not_run "
             "tests.flaky tests.checks.name tests.checks.verdict tests.checks.reason tests.checks.passed "
             "tests.checks.added tests.checks.log pull_request.number pull_request.url pull_request.draft "
-            "pull_request.created"
+            "pull_request.created picks.action picks.resolved_by picks.fixed_up picks.needs picks.follow_ups "
+            "tests.changed_failures"
         )
     }
     assert set(keys(world.status())) == names(
         "target pin frontier lag_days pin_lag_days counts.landed counts.pending counts.open entries.sha entries.pr "
         "entries.subject entries.author entries.committed entries.state entries.evidence.kind entries.evidence.commit "
-        "entries.evidence.pull_request entries.forecast entries.conflicts"
+        "entries.evidence.pull_request entries.forecast entries.conflicts entries.evidence.sure "
+        "waiting oldest_waiting.pr oldest_waiting.sha oldest_waiting_days lacking_follow_ups entries.follow_ups "
+        "entries.missing_follow_ups entries.reverted_by entries.missing_parts entries.waits_for entries.markers"
     )
     (decision,) = world.run("defer --pr 3 --reason Later --json").json["decisions"]
     assert set(decision) == names("target pr sha decision branch commit pull_request")

@@ -192,6 +192,7 @@ def test_labels_people_milestone_and_message_settings(world):
 
 @pytest.mark.parametrize(("checks", "expected"), [(check("true"), "squash"), ("", None)])
 def test_auto_merge_is_only_for_a_pick_that_passed(world, checks, expected):
+    world.fork.required_check_pending = True
     world.settings('[pull_request]\nauto_merge = "squash"', checks)
 
     world.backport(world.clean_pull())
@@ -200,6 +201,7 @@ def test_auto_merge_is_only_for_a_pick_that_passed(world, checks, expected):
 
 
 def test_a_pr_that_now_conflicts_loses_auto_merge_and_becomes_a_draft(world):
+    world.fork.required_check_pending = True
     world.settings('[pull_request]\nauto_merge = "squash"', check("true"))
     pull = world.upstream.land({"a.txt": lines(l5="upstream's new")})
     world.backport(pull)
@@ -256,3 +258,15 @@ def test_a_bad_call_names_its_cause(world, arguments, said):
 
     assert said in ran.json["error"]["message"]
     assert (ran.json["results"], world.github.writes()) == ([], [])
+
+
+def test_the_title_template_names_both_the_commit_and_the_pr(world):
+    world.fork.commit({".reactor/templates/title.txt.j2": "{{ subject }}\n[{{ target }}, {{ outcome }}]\n"})
+
+    result = world.backport(world.clean_pull("fix: the bounds"))
+
+    expected = "fix: the bounds (#1) [main, clean]"
+    assert (world.fork.only_pull().title, world.fork.message(result["commit"]).partition("\n")[0]) == (
+        expected,
+        expected,
+    )

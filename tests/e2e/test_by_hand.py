@@ -1,5 +1,6 @@
 """resolve, continue and abort."""
 
+import shlex
 import shutil
 from pathlib import Path
 
@@ -73,3 +74,95 @@ def test_abort_always_works(world):
         assert len(world.git("worktree", "list").split("\n")) == 1
     assert "No resolution" in world.run("abort").out
     assert "reactor resolve" in world.run("continue", expect=2).err
+
+
+def test_abort_for_one_target_spares_another_whose_name_begins_alike(world):
+    world.conflicting_pull()
+    world.fork.branch("main-next")
+    worktree = Path(world.run("resolve --pr 1 -t main-next --json").json["worktree"])
+    (worktree / "a.txt").write_text("mine\n")
+
+    for folder in (world.clone, worktree):
+        assert "No resolution" in world.run("abort --target main", folder=folder).out
+
+    assert (worktree / "a.txt").read_text() == "mine\n"
+
+
+def test_while_the_gate_runs_abort_is_refused_and_an_edit_is_kept(world):
+    gate = world.hold()
+    world.settings(check(gate.command))
+    world.conflicting_pull()
+    worktree = start(world)
+    (worktree / "a.txt").write_text("first\n")
+    running = world.start("continue")
+    gate.wait()
+
+    assert world.run("abort --json", expect=1).json["error"]["code"] == "busy"
+    (worktree / "a.txt").write_text("second\n")
+    gate.release()
+
+    assert "a.txt changed while" in running.wait().out
+    world.run("continue")
+    assert (world.fork.read(world.fork.only_pull().head, "a.txt"), worktree.exists()) == ("second\n", False)
+
+
+def test_two_resolves_at_once_both_get_a_whole_worktree(world):
+    world.conflicting_pull()
+
+    runs = [running.wait() for running in [world.start("resolve --pr 1 --json") for _ in range(2)]]
+
+    (worktree,) = {ran.json["worktree"] for ran in runs}
+    assert git(worktree, "status", "--short") == "UU a.txt"
+
+
+def test_in_a_sparse_clone_an_edit_outside_the_cone_is_taken(world):
+    world.git("sparse-checkout", "set", "docs")
+    world.conflicting_pull()
+    worktree = start(world)
+    (worktree / "a.txt").write_text("both\n")
+    git(worktree, "update-index", "--skip-worktree", "lib/core.txt")
+    (worktree / "lib/core.txt").write_text("adapted\n")
+
+    assert world.run("continue --json").result["picks"][0]["resolved"] == ["a.txt", "lib/core.txt"]
+
+
+def test_what_the_rules_settled_stays_settled_and_the_persons_conflict_style_is_used(world):
+    world.git("config", "merge.conflictStyle", "zdiff3")
+    world.fork.commit({"a.txt": lines(l5="ours"), "b.txt": lines(l1="the other file", l4="ours")})
+    world.upstream.land({"a.txt": lines(l5="theirs"), "b.txt": lines(l1="the other file", l5="theirs")})
+
+    worktree = start(world)
+
+    assert git(worktree, "diff", "--name-only", "--diff-filter=U") == "a.txt"
+    assert "||||||| base\nline 5\n" in (worktree / "a.txt").read_text()
+    (worktree / "a.txt").write_text("Title\n=======\n")
+    result = world.run("continue --json").result
+    assert world.fork.read(result["branch"], "b.txt") == lines(l1="the other file", l4="ours", l5="theirs")
+    assert not result["pull_request"]["draft"]
+
+
+def test_a_resolution_that_changes_nothing_makes_no_commit_and_closes_the_draft(world):
+    world.backport(world.conflicting_pull(), expect=3)
+    worktree = start(world)
+    git(worktree, "checkout", "--ours", "a.txt")
+
+    result = world.run("continue --json").result
+
+    assert (result["outcome"], result["commit"], world.fork.open_pulls()) == ("present", None, [])
+    assert not worktree.exists()
+
+
+def test_the_advice_for_the_forks_own_pr_picks_that_pr_and_not_upstreams(world):
+    world.fork.branch("release")
+    world.fork.commit({"a.txt": "the release\n"}, branch="release")
+    own = world.fork.land({"a.txt": "the fork's fix\n"}, "Our fix")
+    world.upstream.land({"b.txt": "unrelated\n"}, number=own.number)
+    world.say("/backport to release", on=own.number)
+    opened = world.fork.only_pull()
+
+    advice = opened.body.partition("To finish it, run `reactor ")[2].partition("`")[0]
+
+    source = "--upstream example/fork --upstream-branch main"
+    assert source in world.fork.message(opened.head) and source in world.replies()[0]
+    worktree = Path(world.run(shlex.join([*shlex.split(advice), "--json"])).json["worktree"])
+    assert "the fork's fix" in (worktree / "a.txt").read_text()

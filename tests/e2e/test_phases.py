@@ -1,5 +1,6 @@
 """Plan, resolve, test and publish, as separate processes in separate clones."""
 
+import hashlib
 import json
 import shutil
 
@@ -10,11 +11,15 @@ from tests.support.world import check
 
 
 class Workflow:
-    def __init__(self, world, comment):
+    def __init__(self, world, comment=None):
+        """Started by a comment, or else by the schedule."""
         self.world, self.work = world, world.folder / "work"
-        self.plan = world.say(comment, command=f"event --json --phase plan --work {self.work}").json["outputs"]
+        shutil.rmtree(self.work, ignore_errors=True)
+        branches, command = world.fork.branches(), f"event --json --phase plan --work {self.work}"
+        ran = world.say(comment, command=command) if comment else world.event("schedule", command=command)
+        self.plan = ran.json["outputs"]
         self.flags = f"--work {self.work} --plan-digest {self.plan['plan-digest']}"
-        assert world.fork.branches() == ["main"]
+        assert world.fork.branches() == branches
 
     def run(self, phase, more="", **variables):
         folder = self.world.new_clone("runner", "--depth=1")
@@ -31,6 +36,12 @@ class Workflow:
         for job in self.plan["matrix"]:
             self.run("test", f"--job {job}", GITHUB_TOKEN=None)
         assert self.world.github.calls == []
+
+    def finish(self):
+        if self.plan["resolve"]:
+            self.resolve()
+        self.test()
+        return self.run("publish").json["results"] if self.plan["publish"] else []
 
     def edit(self, name, **fields):
         path = self.work / name
@@ -104,3 +115,46 @@ def test_the_resolver_command_runs_once_in_its_own_job_before_the_tests(world):
     assert (result["outcome"], result["tests"]["verdict"]) == ("resolved", "passed")
     assert world.fork.read(result["branch"], "a.txt") == "both\n"
     assert (world.folder / "asked").read_text() == "\n"
+
+
+def test_a_schedule_keeps_its_limits_and_a_red_pick_holds_up_no_clean_one(make_world):
+    world = with_suite(make_world, "[watch]\nmax_open = 1\nmax_drafts = 0", good="pass")
+    world.upstream.land(endings(good="fail"))
+    world.new_files(2)
+
+    results = Workflow(world).finish()
+
+    assert [(each["tests"]["verdict"], each["published"]) for each in results] == [
+        ("failed", "nowhere"),
+        ("passed", "pull-request"),
+    ]
+    assert world.fork.only_pull().head == "reactor/main/pr-2"
+    assert not Workflow(world).plan["publish"]
+
+
+def test_each_workflow_run_is_one_round_and_the_fixups_travel_with_it(world):
+    answer = 'if grep -q FAILED "$REACTOR_BRIEF"; then echo RIGHT; else echo WRONG; fi > a.txt'
+    fixup = "[[fixups]]\nname = 'lower'\nrun = 'sed -i s/RIGHT/right/ $REACTOR_CHANGED'"
+    world.settings(f"resolver = {{ command = '{answer}', rounds = 2 }}", fixup, check("! grep -i wrong a.txt"))
+    world.conflicting_pull()
+
+    (first,), (second,) = Workflow(world).finish(), Workflow(world).finish()
+
+    assert (first["tests"]["verdict"], second["tests"]["verdict"]) == ("failed", "passed")
+    assert world.fork.read(second["branch"], "a.txt") == "right\n"
+    assert not Workflow(world).plan["publish"]
+
+
+def test_the_resolve_job_cannot_pass_its_edits_off_as_a_persons_or_reach_other_files(world):
+    world.settings('resolver.command = "echo both > a.txt"')
+    world.conflicting_pull()
+    workflow = Workflow(world, "/backport 1")
+    workflow.resolve()
+    path = workflow.work / "resolutions.json"
+    honest = path.read_text()
+
+    for old, new in (('"by": "command"', '"by": "hand"'), ('"path": "a.txt"', '"path": "run.sh"')):
+        path.write_text(honest.replace(old, new))
+        digest = hashlib.sha256(path.read_bytes()).hexdigest()
+        result = workflow.run("publish", f"--resolutions-digest {digest}").result
+        assert (result["outcome"], result["picks"][0]["resolved"]) == ("conflict", [])

@@ -154,3 +154,71 @@ def test_a_failed_fetch_of_upstream_is_an_error_and_never_nothing_pending(world,
     ran = world.event("schedule", command=f"{command} --json", expect=1)
 
     assert ran.json["error"]["code"] == "fetch"
+
+
+@pytest.mark.parametrize("ending", ["closed", "merged"])
+def test_a_pr_that_ends_while_the_gate_runs_gets_no_successor(world, ending):
+    first = world.backport(world.clean_pull())
+    gate = world.hold()
+    world.settings(check(gate.command))
+    running = world.start("backport --pr 1 --json")
+    gate.wait()
+
+    opened = world.fork.only_pull()
+    if ending == "merged":
+        world.fork.merge(opened)
+    else:
+        opened.state = "closed"
+    gate.release()
+
+    assert running.wait().result["published"] == "nowhere"
+    assert list(world.fork.pulls) == [first["pull_request"]["number"]]
+
+
+def test_a_persons_title_and_notes_survive_an_update(world, pull):
+    world.backport(pull)
+    opened = world.fork.only_pull()
+    opened.title, opened.body = "Our title", f"Read this first.\r\n\r\n{opened.body}\r\nAnd this last."
+    world.fork.commit({"a.txt": lines(l5="the fork's own")})
+
+    world.backport(pull, expect=3)
+
+    assert (opened.title, opened.draft) == ("Our title", True)
+    assert opened.body.startswith("Read this first.") and "And this last." in opened.body
+    assert "conflicts remain" in opened.body and "✅ clean" not in opened.body
+
+
+def test_where_a_person_rewrote_the_text_the_news_comes_as_a_comment(world, pull):
+    world.backport(pull)
+    opened = world.fork.only_pull()
+    opened.body = opened.body.replace("Backports", "We really need")
+    world.fork.commit({"a.txt": lines(l5="the fork's own")})
+
+    for _ in range(2):
+        world.backport(pull, expect=3)
+
+    (comment,) = world.replies()
+    assert opened.body.startswith("We really need") and "conflicts remain" in comment
+
+
+def test_a_pr_that_a_person_turned_to_another_base_is_left_alone(world, pull):
+    first = world.backport(pull)
+    world.fork.branch("release")
+    world.fork.only_pull().base = "release"
+    world.fork.commit({"moved.txt": "the target moves\n"})
+
+    assert world.event("schedule").json["results"] == []
+    assert world.backport(pull, expect=1)["error"]["code"] == "branch-has-work"
+    assert world.fork.tip(first["branch"]) == first["commit"]
+
+
+def test_without_draft_prs_a_conflict_is_still_updated(world):
+    world.fork.allows_drafts = False
+    pull = world.conflicting_pull()
+    world.backport(pull, expect=3)
+    world.fork.commit({"moved.txt": "the target moves\n"})
+
+    result = world.backport(pull, expect=3)
+
+    assert (result["error"], world.fork.tip(result["branch"])) == (None, result["commit"])
+    assert "no draft PRs" in result["warnings"][-1]

@@ -125,3 +125,78 @@ def test_a_dry_run_writes_nothing(world):
 def test_an_event_that_is_not_handled_is_a_bad_call(world):
     assert "does not handle" in world.event("pull_request_target", expect=2).err
     assert "GITHUB_EVENT_NAME" in world.run("event", expect=2).err
+
+
+def test_a_target_whose_name_looks_like_a_decision_keeps_its_limit(world):
+    world.fork.branch("decision-tree")
+    world.settings('targets = ["decision-tree"]\nwatch.max_open = 1')
+    world.new_files(3)
+
+    for _ in range(2):
+        world.run("poll")
+
+    assert world.fork.only_pull().head == "reactor/decision-tree/pr-1"
+
+
+def test_a_fix_for_what_the_fork_has_is_taken_past_the_filters_if_asked(world):
+    (feature,) = world.new_files(1)
+    world.fork.commit({"f1.txt": "1\n"}, f"Take it\n\nReactor Backport Revision: {feature.merge_commit}")
+    world.upstream.land({"f1.txt": "mended\n"}, "Mend it", f"Fixes: {feature.merge_commit[:12]}")
+    world.new_files(1)
+    world.settings('watch.paths = ["lib/**"]')
+    assert world.run("poll --json").json["results"] == []
+
+    world.settings('watch.paths = ["lib/**"]\nwatch.follow_ups = true')
+    world.run("poll")
+
+    assert list(opened(world)) == ["pr-2"]
+
+
+def labelled(world, files, title):
+    return world.fork.land(files, title, labels=["backport release"])
+
+
+def test_two_stacked_prs_of_one_push_arrive_together(world):
+    world.fork.branch("release")
+    before = world.fork.tip()
+    labelled(world, {"a.txt": lines(l5="first")}, "First")
+    labelled(world, {"a.txt": lines(l5="second")}, "Second")
+
+    world.event("push", {"ref": "refs/heads/main", "before": before, "after": world.fork.tip()})
+
+    pull = world.fork.only_pull()
+    assert (pull.base, pull.draft, world.fork.read(pull.head, "a.txt")) == ("release", False, lines(l5="second"))
+
+
+def test_a_label_that_no_push_told_of_is_acted_on_once(world):
+    for branch in ("release", "next"):
+        world.fork.branch(branch)
+    world.fork.land({"a.txt": lines(l5="fixed")}, "A fix [skip ci]", branch="next", labels=["backport release"])
+
+    world.event("schedule")
+    pull = world.fork.only_pull()
+    assert pull.base == "release" and "[skip ci]" not in world.fork.message(pull.head)
+    pull.state = "closed"
+    assert world.event("schedule").json["results"] == []
+
+
+def test_a_push_of_many_commits_costs_a_few_calls(world):
+    before = world.fork.tip()
+    after = world.fork.commits([({"n": f"{n}\n"}, f"Change {n}") for n in range(300)])
+    world.github.calls.clear()
+
+    world.event("push", {"ref": "refs/heads/main", "before": before, "after": after})
+
+    assert len(world.github.calls) <= 2
+
+
+def test_a_draft_that_would_turn_ready_waits_for_a_place(world):
+    world.settings("watch.max_open = 1")
+    world.conflicting_pull()
+    world.new_files(1)
+    world.run("poll")
+    world.fork.commit({"a.txt": lines()})
+
+    world.run("poll")
+
+    assert opened(world) == {"pr-1": True, "pr-2": False}

@@ -5,6 +5,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 
 import pytest
 
@@ -132,3 +133,31 @@ class World:
     def conflicting_pull(self, path="a.txt"):
         self.fork.commit({path: lines(l5="the fork's own")}, "Tune the fork")
         return self.upstream.land({path: lines(l5="upstream's new")})
+
+    def conflicts_in(self, *paths):
+        """For each new file, an upstream PR that adds it with other content than the fork has."""
+        self.fork.commit(dict.fromkeys(paths, "ours\n"), "Tune the fork")
+        return [self.upstream.land({path: "theirs\n"}, f"Add {path}") for path in paths]
+
+    def hold(self, name="gate"):
+        """A shell command that blocks until `release()`, and `wait()`, which returns once it has started."""
+        return Hold(self.folder / name)
+
+
+class Hold:
+    def __init__(self, path):
+        self._started, self._released = path.with_suffix(".started"), path.with_suffix(".released")
+        self.command = f"touch {self._started}; until [ -e {self._released} ]; do sleep 0.02; done"
+
+    def wait(self):
+        deadline = time.monotonic() + 120
+        while not self._started.exists():
+            assert time.monotonic() < deadline, "the command never started"
+            time.sleep(0.02)
+
+    def release(self):
+        self._released.touch()
+
+
+def outcomes(result):
+    return {pick["pr"]: pick["outcome"] for pick in result["picks"]}

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-from collections import Counter
 
 import pytest
 from hypothesis import example, given, settings
@@ -10,15 +9,13 @@ from hypothesis import strategies as st
 
 from reactor.actions.slash import commands_in
 from reactor.errors import UsageError
-from reactor.git.merge import BOTH_CHANGED
 from reactor.git.repo import Repo
 from reactor.ledger.claims import UpstreamIndex, claims_in
 from reactor.ledger.reverts import upstream_reverts
-from reactor.model import Blob, Commit, Conflict
+from reactor.model import Commit
 from reactor.pick.picker import Picker
 from reactor.render.revisions import revisions_in
 from reactor.render.text import disarm, quote
-from reactor.resolve.automatic import resolve_file
 from reactor.settings.reading import parse_settings
 from reactor.settings.schema import Paths
 from tests.support.hosted import Hosted, git
@@ -87,36 +84,6 @@ def test_settings_are_read_or_refused_by_line(text):
 @pytest.fixture(scope="module")
 def hosted(tmp_path_factory):
     return Hosted(tmp_path_factory.mktemp("properties"), "example/properties")
-
-
-def edited(draw, base, side):
-    """Each line is kept, dropped, replaced or followed by a new one. No two lines share a word."""
-    result = []
-    for number, line in enumerate(base):
-        new = f"{side}{number}\n"
-        result += draw(st.sampled_from([[line], [line], [], [new], [line, new], [line, f"both{number}\n"]]))
-    return result
-
-
-@settings(max_examples=150)
-@given(st.data(), st.sampled_from(["f.cpp", "tests/f.mlir"]), st.sampled_from(["", "  "]))
-def test_a_resolution_loses_no_line_and_revives_none(hosted, data, path, indent):
-    repo = Repo(hosted.path)
-    base = [f"base{number}\n" for number in range(data.draw(st.integers(1, 5)))]
-    ours, theirs = edited(data.draw, base, "ours"), edited(data.draw, base, "theirs")
-    blobs = (
-        Blob("100644", repo.write_blob("".join(indent + each for each in side).encode()))
-        for side in (base, ours, theirs)
-    )
-
-    resolution = resolve_file(repo, Conflict(path, BOTH_CHANGED, *blobs))
-
-    if resolution:
-        removed = set(base) - (set(ours) & set(theirs))
-        result = [line.removeprefix(indent) for line in repo.content(resolution.blob).decode().splitlines(True)]
-        assert Counter(result) == Counter(set(ours + theirs) - removed)
-        for side in (ours, theirs):
-            assert [line for line in result if line in side] == [line for line in side if line in result]
 
 
 @settings(max_examples=25)

@@ -1,0 +1,203 @@
+"""The fork's own CI as the judge, and PRs that merge by themselves."""
+
+import pytest
+
+from tests.support.ci import BROKEN, with_ci
+from tests.support.world import check, outcomes
+
+AUTO_MERGE = 'pull_request.auto_merge = "squash"'
+
+
+def helper(number):
+    return {f"helper{number}.c": f"int helper{number}(void) {{ return {number}; }}\n"}
+
+
+def test_a_green_pick_waits_and_then_merges_at_the_head_that_was_built(make_world):
+    world = with_ci(make_world, AUTO_MERGE)
+    result = world.backport(world.upstream.land(helper(1)))
+    pull = world.fork.only_pull()
+    assert (result["tests"]["verdict"], pull.draft, world.fork.statuses[result["commit"]]) == (
+        "pending",
+        True,
+        "pending",
+    )
+    assert world.run("poll --json").json["results"] == []
+
+    world.ci.build(pull.head)
+    after = world.run("poll --json", folder=world.clone).result
+
+    assert (after["tests"]["verdict"], after["commit"]) == ("passed", result["commit"])
+    assert (pull.head_sha, pull.merge_commit) == (result["commit"], world.fork.tip())
+
+
+@pytest.mark.parametrize(("policy", "state"), [("draft", "open"), ("stop", "closed")])
+def test_a_red_pick_links_the_failed_check(make_world, policy, state):
+    world = with_ci(make_world, f'on_test_failure = "{policy}"', "tests.ci_draft = false")
+    result = world.backport(world.upstream.land(BROKEN))
+    pull = world.fork.only_pull()
+    assert not pull.draft
+
+    world.ci.run_until_quiet()
+
+    assert (pull.state, pull.draft, world.fork.statuses[result["commit"]]) == (state, True, "failure")
+    assert f"(https://ci.example.org/{result['commit']})" in pull.body
+
+
+def test_a_red_bundle_of_16_ends_green_without_its_culprit_in_7_builds(make_world):
+    world = with_ci(make_world)
+    for number in range(1, 17):
+        world.upstream.land(BROKEN if number == 11 else helper(number))
+    world.run("cherrypick -n 16")
+
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert len(world.ci.builds) <= 7
+    assert (pull.draft, world.fork.statuses[world.fork.tip(pull.head)]) == (False, "success")
+    assert world.fork.git("rev-list", "--count", f"main..{pull.head}") == "15"
+    world.merge_ready()
+    assert [pr for pr, state in world.states().items() if state != "landed"] == [11]
+
+
+def test_a_build_that_failed_by_chance_convicts_nobody(make_world):
+    world = with_ci(make_world)
+    for number in (1, 2):
+        world.upstream.land(helper(number))
+    first = world.run("cherrypick -n 2 --json", GIT_COMMITTER_DATE="4000000000 +0000").result
+    world.fork.add_check_run(first["commit"], "build", "failure")
+    world.event("workflow_run")
+
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (pull.draft, world.fork.git("rev-list", "--count", f"main..{pull.head}")) == (False, "2")
+
+
+def test_a_waiting_pr_is_not_pushed_again_and_is_no_draft_to_the_queue(make_world):
+    world = with_ci(make_world, "watch.max_drafts = 1")
+    waiting = world.backport(pull := world.upstream.land(helper(1)))
+    world.conflicts_in("x")
+
+    world.run("poll")
+    world.backport(pull)
+
+    assert world.fork.tip(waiting["branch"]) == waiting["commit"]
+    assert [each.head for each in world.fork.open_pulls()] == ["reactor/main/pr-1", "reactor/main/pr-2"]
+
+
+def test_a_pass_on_an_older_base_is_built_again_before_it_merges(make_world):
+    world = with_ci(make_world, AUTO_MERGE)
+    world.backport(world.upstream.land(helper(1)))
+    world.fork.commit({"ours.c": helper(1)["helper1.c"]})
+
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (len(world.ci.builds), pull.draft, pull.auto_merge) == (2, True, None)
+
+
+def test_ci_that_never_reports_ends_as_not_tested(make_world):
+    world = with_ci(make_world, "tests.ci_timeout = 60")
+    world.backport(world.upstream.land(helper(1)), GIT_COMMITTER_DATE="1700000000 +0000")
+
+    tests = world.run("poll --json").result["tests"]
+
+    assert (tests["verdict"], "ci_timeout" in tests["reason"]) == ("not-tested", True)
+
+
+def test_an_edited_marker_cannot_let_ci_overrule_a_local_failure(make_world):
+    world = with_ci(make_world, check("! test -e helper1.c"))
+    world.backport(world.upstream.land(helper(1)), expect=4)
+    pull = world.fork.only_pull()
+    pull.body = pull.body.replace('<!-- reactor {"', '<!-- reactor {"ci": "pending", "')
+
+    world.ci.run_until_quiet()
+
+    assert (pull.draft, world.fork.statuses[world.fork.tip(pull.head)]) == (True, "failure")
+
+
+def test_a_resolution_by_hand_gets_its_verdict_from_ci_too(make_world):
+    world = with_ci(make_world)
+    world.conflicts_in("x")
+    worktree = world.run("resolve --pr 1 --json").json["worktree"]
+    (world.folder / worktree / "x").write_text("both\n")
+    result = world.run("continue --json").result
+    assert result["tests"]["verdict"] == "pending"
+
+    world.ci.run_until_quiet()
+
+    assert (world.fork.only_pull().draft, world.ci.builds) == (False, [result["commit"]])
+
+
+def test_a_red_build_goes_back_to_the_resolver_for_its_rounds_and_no_more(make_world):
+    count = "echo $REACTOR_ROUND >> $ASKED; echo round $REACTOR_ROUND > twice.c"
+    world = with_ci(
+        make_world, f"resolver = {{ command = '{count}', rounds = 2, repair = true, pass_env = ['ASKED'] }}"
+    )
+    world.environment["ASKED"] = str(asked := world.folder / "asked")
+    world.backport(world.upstream.land(BROKEN))
+
+    world.ci.run_until_quiet()
+    world.fork.commit({"moved": "the target moves\n"})
+    world.run("poll")
+    world.ci.run_until_quiet()
+
+    assert asked.read_text().split() == ["1", "2"]
+    assert world.fork.read(world.fork.only_pull().head, "twice.c") == "round 2\n"
+
+
+@pytest.fixture
+def merging_world(world):
+    """Each of two upstream PRs passes alone, and together they fail."""
+    world.settings(AUTO_MERGE, check("! test -e f1.txt -a -e f2.txt"))
+    world.new_files(2)
+    return world
+
+
+def test_of_two_green_prs_one_merges_and_the_other_is_tested_again(merging_world):
+    world = merging_world
+    world.fork.required_check_pending = True
+    world.run("poll")
+    first, second = world.fork.open_pulls()
+    assert (first.auto_merge, second.auto_merge) == ("squash", None)
+
+    before = world.fork.tip()
+    world.event("push", {"ref": "refs/heads/main", "before": before, "after": world.fork.merge(first)})
+
+    assert (second.draft, second.auto_merge) == (True, None)
+
+
+def test_after_a_merge_at_once_the_next_pick_is_tested_on_the_new_tip(merging_world):
+    results = merging_world.run("backport --pr 1,2 --json", expect=4).json["results"]
+
+    assert [each["tests"]["verdict"] for each in results] == ["passed", "failed"]
+    assert "f2.txt" not in merging_world.fork.paths("main")
+
+
+def test_a_rewritten_target_takes_auto_merge_away_until_the_pick_passes_there(merging_world):
+    world = merging_world
+    world.fork.required_check_pending = True
+    world.fork.commit({"old": "x\n"})
+    world.run("backport --pr 1")
+    world.fork.branch("main", world.root)
+    world.fork.commit({"f2.txt": "2\n"}, "Rewritten")
+
+    world.event("status")
+
+    pull = world.fork.only_pull()
+    assert (pull.draft, pull.auto_merge, "old" in world.fork.paths(pull.head)) == (True, None, False)
+
+
+def test_a_decision_that_merges_meanwhile_closes_the_picks_pr_or_takes_it_out_of_its_bundle(merging_world):
+    world = merging_world
+    world.fork.required_check_pending = True
+    world.new_files(2)
+    world.run("backport --pr 1")
+    world.run("backport --pr 3,4 --bundle")
+    single, bundle = world.fork.open_pulls()
+    refusals = "\n".join(f"Reactor WontPort Revision: {world.upstream.pulls[n].merge_commit}" for n in (1, 3))
+    world.fork.commit({"own": "x\n"}, f"Never\n\n{refusals}")
+
+    result = world.event("workflow_run").result
+
+    assert (single.state, bundle.state, outcomes(result)) == ("closed", "open", {4: "clean"})

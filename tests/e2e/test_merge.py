@@ -1,0 +1,103 @@
+"""Forks that merge upstream."""
+
+from pathlib import Path
+
+from tests.support.ci import BROKEN, with_ci
+from tests.support.world import check, lines, outcomes
+
+
+def parents(world, revision):
+    return world.fork.git("log", "-1", "--format=%P", revision).split()
+
+
+def test_one_merge_commit_brings_all_and_running_again_updates_it(world):
+    base = world.fork.commit({"own": "x\n"})
+    world.upstream.land({"f": "1\n"}, "Tell @someone that this fixes #3")
+    first = world.run("merge --json").result
+    (last,) = world.new_files(1)
+
+    second = world.run("merge --json").result
+
+    pull = world.fork.only_pull()
+    assert (second["branch"], parents(world, pull.head)) == (first["branch"], [base, last.merge_commit])
+    assert outcomes(second) == {1: "clean", 2: "clean"} and not pull.draft
+    assert "`Tell @someone that this fixes upstream triton-lang/triton#3 (#1)`" in pull.body
+    assert "Merge this with a merge commit" in pull.body
+    world.fork.merge(pull, "merge")
+    assert "nothing to merge" in world.run("merge").out
+
+
+def test_it_stops_before_a_conflict_and_says_what_to_run(world):
+    (safe,) = world.new_files(1)
+    conflicting = world.conflicting_pull()
+    world.new_files(1)
+
+    ran = world.run("merge", expect=3)
+
+    assert parents(world, world.fork.only_pull().head)[1] == safe.merge_commit
+    assert "stopped before #2" in ran.out and "a.txt: both sides changed it" in ran.out
+    assert f"Next: reactor merge --to {conflicting.merge_commit[:12]} --pause --target main" in ran.out
+
+
+def test_it_goes_past_a_conflict_that_upstream_reverted(world):
+    world.conflicting_pull()
+    last = world.upstream.land({"a.txt": lines(), "f": "1\n"})
+
+    assert parents(world, world.run("merge --json").result["commit"])[1] == last.merge_commit
+
+
+def test_it_stops_before_the_commit_that_breaks_the_tests_and_auto_merges_with_a_merge_commit(world):
+    world.fork.required_check_pending = True
+    world.settings('pull_request.auto_merge = "squash"', check("! test -e f3.txt"))
+    world.new_files(5)
+
+    result = world.run("merge --json", expect=4).result
+
+    assert (outcomes(result), result["tests"]["verdict"]) == ({1: "clean", 2: "clean", 3: "failed"}, "passed")
+    assert world.fork.only_pull().auto_merge == "merge"
+
+
+def test_the_schedule_merges_as_far_as_the_forks_ci_allows(make_world):
+    world = with_ci(make_world, 'watch.mode = "merge"')
+    (safe,) = world.new_files(1)
+    world.upstream.land(BROKEN)
+    world.new_files(2)
+
+    world.run("poll")
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (parents(world, pull.head)[1], pull.draft) == (safe.merge_commit, False)
+    assert world.run("poll --json").json["results"] == []
+
+
+def test_a_conflict_is_a_draft_then_resolved_by_hand_and_never_overwritten(world):
+    conflicting = world.conflicting_pull()
+    world.new_files(1)
+    to = f"merge --to {conflicting.merge_commit} --json"
+    assert world.run(to, expect=3).result["pull_request"]["draft"]
+
+    worktree = Path(world.run(f"{to} --pause", expect=3).json["worktree"])
+    (worktree / "a.txt").write_text(lines(l5="both"))
+    resolved = world.run("continue --json").result
+
+    pull = world.fork.only_pull()
+    assert (pull.draft, parents(world, pull.head)[1]) == (False, conflicting.merge_commit)
+    world.run("merge", expect=None)
+    assert world.fork.tip(pull.head) == resolved["commit"]
+    world.fork.commit({"moved": "the target moves\n"})
+    assert world.fork.read(world.run(to).result["commit"], "a.txt") == lines(l5="both")
+    mine = world.fork.commit({"mine": "x\n"}, "A person's fix", branch=pull.head)
+    assert (world.run(to, expect=1).json["error"]["code"], world.fork.tip(pull.head)) == ("branch-has-work", mine)
+
+
+def test_a_reverted_pr_is_a_second_commit_and_the_ledger_knows(world):
+    world.fork.commit({"own": "x\n"})
+    world.new_files(2)
+
+    result = world.run("merge --revert 1 --json").result
+
+    assert len(parents(world, f"{result['commit']}^")) == 2
+    assert [path for path in world.fork.paths(result["commit"]) if path.startswith("f")] == ["f2.txt"]
+    world.fork.merge(world.fork.only_pull(), "merge")
+    assert world.states() == {1: "reverted"}
