@@ -9,6 +9,7 @@ from pathlib import Path
 
 from benchmarks import scratch
 from benchmarks.scratch import measure
+from reactor.gate.paths import is_test
 from tests.support.hosted import git
 from tests.support.project import Project
 
@@ -92,14 +93,15 @@ def main() -> None:
 
         entries = json.loads(reactor("status", "--forecast").output)["targets"][0]["entries"]
         clean = (entry["sha"] for entry in entries if entry["forecast"] == "clean")
-        one_file = [sha for sha in clean if len(paths(sha)) == 1]
+        # A pick of a test alone would be not-tested, since the check reads no file.
+        one_file = [sha for sha in clean if len(changed := paths(sha)) == 1 and not is_test(min(changed))]
         print(f"cold, with the checkout: {backport(one_file[0]).seconds:.2f} s")
         (tree,) = (folder / "cache/gate").glob("*/tree")
         added, rewritten, put_back = [], [], []
         for last, commit in pairwise(one_file[: 1 + ROUNDS]):
             before = stamps(tree)
             tested = backport(commit)
-            assert json.loads(tested.output)["results"][0]["tests"]["verdict"] == "passed"
+            assert json.loads(tested.output)["results"][0]["tests"]["verdict"] == "passed", tested.output
             changed = {path for path, stamp in stamps(tree).items() if before.get(path) != stamp}
             left_over = {str(tree / path) for path in paths(last) - paths(commit)}
             rewritten.append(len(changed - left_over))
