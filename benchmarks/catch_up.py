@@ -64,9 +64,8 @@ def main() -> None:
         (result,) = document["results"]
         print(f"outcomes: {dict(Counter((pick['outcome'], pick['resolved_by']) for pick in result['picks']))}")
         print(f"{len(stops)} stops, {1 + len(seconds)} commands, {len(hosting.fork.open_pulls())} PR")
-        print(
-            f"continue to the next stop: median {statistics.median(seconds[:-1]):.2f} s, longest {max(seconds[:-1]):.1f} s"
-        )
+        between = seconds[:-1]
+        print(f"continue to the next stop: median {statistics.median(between):.2f} s, longest {max(between):.1f} s")
         print(f"the last continue, which publishes: {seconds[-1]:.1f} s; {len(result['warnings'])} warnings")
         hosting.fork.merge(hosting.fork.only_pull(), "rebase")
         print(measure([scratch.REACTOR, "status"], clone, hosting.environment).output.partition("\n\n")[0])

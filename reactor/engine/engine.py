@@ -39,6 +39,7 @@ from reactor.render.commands import source_flags
 from reactor.render.text import some
 from reactor.resolve.resolution import ResolvedBy
 from reactor.resolve.resolvers import configured_resolvers
+from reactor.resolve.rule_cache import RuleCache
 from reactor.workspace import Workspace
 
 _ALL_TOOLS = Tools()
@@ -54,6 +55,7 @@ class Engine:
         self._tools = tools
         self._runs_checks = runs_checks
         self._progress = workspace.progress
+        self._rules = RuleCache(workspace.repo, is_enabled=self.settings.resolver.builtin)
         self._resolvers = configured_resolvers(self.fork, self.settings.resolver, self._progress)
 
     # The stages.
@@ -83,7 +85,7 @@ class Engine:
             # A person who runs the command again may have mended resolver.command meanwhile.
             keeps |= {ResolvedBy.MODEL, ResolvedBy.COMMAND} if is_upkeep else {ResolvedBy.MODEL}
         stays = may_stay and (is_upkeep or marker.ci == Verdict.PENDING)
-        recovery = Recovery(self.workspace.source(plan.source), self.settings, plan, branch, marker)
+        recovery = Recovery(self.workspace.source(plan.source), self.settings, self._rules, plan, branch, marker)
         run = recovery.run(self.ci if not plan.options.is_rehearsal else None, keeps=frozenset(keeps), stays=stays)
         # A rerun may give CI's verdict on a person's commits, but it never replaces them.
         is_needed = any(commit.sha not in plan.present for commit in plan.commits)
@@ -184,11 +186,13 @@ class Engine:
 
     def planner(self, own_branch: str | None = None) -> Planner:
         source = self.workspace.source(own_branch)
-        return Planner(self.fork, source, self.settings, self._progress, self.flags(own_branch))
+        return Planner(self.fork, source, self.settings, self._rules, self._progress, self.flags(own_branch))
 
     def replayer(self, plan: Plan) -> Replayer:
         source = self.workspace.source(plan.source)
-        return Replayer(self.fork, source, self.settings, self._resolvers, self._tools, self.picks, self._progress)
+        return Replayer(
+            self.fork, source, self.settings, self._rules, self._resolvers, self._tools, self.picks, self._progress
+        )
 
     def wording(self, own_branch: str | None = None) -> Wording:
         project = self.workspace.source(own_branch).upstream.project

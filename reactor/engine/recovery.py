@@ -18,8 +18,8 @@ from reactor.plan.marker import Marker
 from reactor.plan.plan import Plan, Policy
 from reactor.publish.commits import trailers_of
 from reactor.render.revisions import revisions_in
-from reactor.resolve.automatic import resolve_automatically
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, fingerprint
+from reactor.resolve.rule_cache import RuleCache
 from reactor.settings.schema import Settings, Tests
 
 _LISTED = re.compile(r"^- File: `(.+)`\n  Action: (.*)\n  Reason: (.*)$", re.MULTILINE)
@@ -62,10 +62,13 @@ class CiReader:
 
 
 class Recovery:
-    def __init__(self, source: Source, settings: Settings, plan: Plan, branch: OwnBranch, marker: Marker) -> None:
+    def __init__(
+        self, source: Source, settings: Settings, rules: RuleCache, plan: Plan, branch: OwnBranch, marker: Marker
+    ) -> None:
         self._repo = source.repo
         self._picker = source.picker(branch.base)
         self._settings = settings
+        self._rules = rules
         self._plan = plan
         self._branch = branch
         self._marker = marker
@@ -127,8 +130,7 @@ class Recovery:
             return
         key, upstream, raw = found
         repo, before = self._repo, commit.parents[0]
-        uses_rules = self._marker.resolve and self._settings.resolver.builtin
-        rules = resolve_automatically(repo, raw) if uses_rules and by != ResolvedBy.HAND else ()
+        rules = self._rules.resolve(raw) if self._marker.resolve and by != ResolvedBy.HAND else ()
         ruled = repo.edit_tree(raw.tree, {each.path: each.blob for each in rules})
         left = tuple(conflict for conflict in raw.conflicts if conflict.path not in {each.path for each in rules})
         paths = {change.path for change in repo.changes(ruled, commit.tree)}

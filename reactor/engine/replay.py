@@ -14,6 +14,7 @@ from reactor.plan.plan import Policy
 from reactor.plan.series import Pick, Series
 from reactor.remotes.fork import Fork
 from reactor.resolve.resolution import Resolver, Task
+from reactor.resolve.rule_cache import RuleCache
 from reactor.settings.schema import Settings
 
 # A shorter series is over before a bar could be read.
@@ -26,6 +27,7 @@ class Replayer:
         fork: Fork,
         source: Source,
         settings: Settings,
+        rules: RuleCache,
         resolvers: Sequence[Resolver],
         tools: Tools,
         cache: PickCache,
@@ -35,6 +37,7 @@ class Replayer:
         self._source = source
         self._settings = settings
         self._resolvers = resolvers
+        self._rules = rules
         self._tools = tools
         self._cache = cache
         self._progress = progress
@@ -92,4 +95,4 @@ class Replayer:
 
     def _resolving(self, run: Run, tools: Tools) -> Resolving:
         picker = self._source.picker(run.plan.base)
-        return Resolving(run, picker, self._fork, self._settings, self._resolvers, tools, self._progress)
+        return Resolving(run, picker, self._fork, self._settings, self._rules, self._resolvers, tools, self._progress)

@@ -14,10 +14,11 @@ from reactor.pick.picker import Picker
 from reactor.plan.series import Action, Pick
 from reactor.remotes.fork import Fork
 from reactor.render.text import some
-from reactor.resolve.automatic import resolve_automatically, size_complaint
+from reactor.resolve.automatic import size_complaint
 from reactor.resolve.checking import checked_answer
 from reactor.resolve.fixups import checked_fixups, run_fixups, wanted_fixups
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, Resolver, Task, fingerprint
+from reactor.resolve.rule_cache import RuleCache
 from reactor.settings.schema import Settings
 
 
@@ -38,6 +39,7 @@ class Resolving:
         picker: Picker,
         fork: Fork,
         settings: Settings,
+        rules: RuleCache,
         resolvers: Sequence[Resolver],
         tools: Tools,
         progress: Progress,
@@ -51,6 +53,7 @@ class Resolving:
         self._fork = fork
         self._settings = settings
         self._resolvers = resolvers if run.plan.options.resolve else ()
+        self._rules = rules
         self._tools = tools
         self._progress = progress
 
@@ -60,8 +63,8 @@ class Resolving:
         if not merge.conflicts and pick.key not in self._run.retries and not any(each.is_repair for each in records):
             return replace(pick, outcome=PickOutcome.CLEAN, tree=TreeId(merge.tree), is_taken=True)
         raw = with_named_sides(self._repo, merge) if merge.conflicts else merge
-        uses_rules = self._run.plan.options.resolve and self._settings.resolver.builtin
-        ruled = self._edited(Attempt(raw), resolve_automatically(self._repo, raw) if uses_rules else ())
+        uses_rules = self._run.plan.options.resolve and self._rules.is_enabled
+        ruled = self._edited(Attempt(raw), self._rules.resolve(raw) if uses_rules else ())
         by_hand = next((record for record in records if record.by == ResolvedBy.HAND), None)
         if by_hand:
             attempt, last_round = self._replayed(pick, raw, ruled, by_hand), 0

@@ -12,7 +12,7 @@ from reactor.model import Change, Commit, Merge, PickOutcome
 from reactor.pick.origins import builds_on
 from reactor.plan.plan import Hold
 from reactor.plan.request import CatchUp
-from reactor.resolve.automatic import resolve_automatically
+from reactor.resolve.rule_cache import RuleCache
 from reactor.settings.patterns import matcher
 
 
@@ -26,7 +26,7 @@ def waiting_entries(ledger: Ledger, asked: CatchUp) -> list[Entry]:
     ]
 
 
-def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, *, use_rules: bool) -> list[Change]:
+def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules: RuleCache | None) -> list[Change]:
     """The first so many of these entries that are worth trying.
 
     Commits that change nothing come along to be recorded, but are not counted: else they would fill every run.
@@ -45,7 +45,7 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, *, us
             if entry.may_retry and not asked.with_conflicts and not _is_freed(ledger, entry, merge, tree, still_out):
                 continue
             # As the engine will, so that it finds each of these merges made.
-            edits = {each.path: each.blob for each in resolve_automatically(repo, merge)} if use_rules else {}
+            edits = {each.path: each.blob for each in rules.resolve(merge)} if rules else {}
             picked = repo.edit_tree(merge.tree, edits) if len(edits) == len(merge.conflicts) else None
         except GitError:  # The engine reports it.
             if entry.may_retry:

@@ -20,6 +20,7 @@ from reactor.remotes.fork import Fork
 from reactor.remotes.landing import find_changes
 from reactor.render.commands import command_line, for_the_record
 from reactor.render.text import plural
+from reactor.resolve.rule_cache import RuleCache
 from reactor.settings.schema import Settings
 
 
@@ -29,6 +30,7 @@ class Planner:
         fork: Fork,
         source: Source,
         settings: Settings,
+        rules: RuleCache,
         progress: Progress,
         flags: tuple[str, ...],
     ) -> None:
@@ -36,6 +38,7 @@ class Planner:
         self._fork = fork
         self._source = source
         self._settings = settings
+        self._rules = rules
         self._progress = progress
         self._flags = flags
 
@@ -135,7 +138,7 @@ class Planner:
         )
 
     def next_changes(self, ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, options: Options) -> list[Change]:
-        return next_changes(ledger, entries, asked, use_rules=options.resolve and self._settings.resolver.builtin)
+        return next_changes(ledger, entries, asked, self._rules if options.resolve else None)
 
     def extension(self, bundle: Request, asked: CatchUp) -> tuple[str, ...]:
         """The next commits after those of an open bundle."""

@@ -60,7 +60,11 @@ def is_proposal(pick: Pick, *, trusts_resolvers: bool) -> bool:
 
 def differences(picker: Picker, pick: Pick) -> list[Difference]:
     fixed_up = {each.path for each in pick.fixups}
-    kinds = {"Edited where there was no conflict": set(pick.edits_beyond_conflicts), "Changed by fixups": fixed_up}
+    kinds = {
+        "Edited where there was no conflict": set(pick.edits_beyond_conflicts),
+    }
+    for fixup in pick.fixups:
+        kinds.setdefault(fixup.action.removesuffix("."), set()).add(fixup.path)
     if pick.action == Action.PICK:
         repo = picker.repo
         theirs = [change.path for change in repo.changes_of(pick.commit) if change.path not in pick.dropped]
