@@ -16,6 +16,11 @@ def common(one: Lines, other: Lines) -> int:
     return sum(min(abs(count), abs(other[line])) for line, count in one.items() if count * other[line] > 0)
 
 
+def telling(lines: Lines) -> Lines:
+    """What a change adds, or if that is nothing, what it removes. Any other edit of a line removes it too."""
+    return +lines or lines
+
+
 def opposes(one: Lines, other: Lines) -> bool:
     """One adds a line that the other removes."""
     return any(count * other[line] < 0 for line, count in one.items())

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
-from reactor.ledger.lines import common, size
+from reactor.ledger.lines import common, size, telling
 from reactor.ledger.references import reference_in, references_in
 from reactor.ledger.upstream import UpstreamIndex, without_numbers
 from reactor.model import Commit
@@ -67,7 +67,7 @@ def mentioned_patches(
             paths = contents.taken_paths(original)
             if not set(contents.paths(commit)).issuperset(paths):
                 continue
-            lines = contents.upstream_lines(original)
+            lines = telling(contents.upstream_lines(original))
             if not lines or common(lines, contents.fork_lines(commit, paths)) < _SHARE_OF_LINES * size(lines):
                 continue
             presence = contents.presence(commit.tree, original)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
-from reactor.ledger.lines import Lines, common, size
+from reactor.ledger.lines import Lines, common, opposes, size, telling
 from reactor.ledger.patches import Finding
 from reactor.model import Commit
 
@@ -43,12 +43,13 @@ def _stretches(positions: Sequence[int]) -> list[list[int]]:
 
 
 def _shares_lines(commit: Commit, originals: Sequence[Commit], contents: Contents) -> bool:
-    """With two of them at least. This turns most commits away after a file or two."""
-    sharing = 0
+    """With two of them at least, and with one in what it adds. This turns most commits away after a file or two."""
+    sharing, has_new_lines = 0, False
     for original in originals:
-        ours = contents.fork_lines(commit, contents.taken_paths(original))
-        sharing += common(contents.upstream_lines(original), ours) > 0
-        if sharing == 2:
+        ours, theirs = contents.fork_lines(commit, contents.taken_paths(original)), contents.upstream_lines(original)
+        sharing += common(theirs, ours) > 0
+        has_new_lines = has_new_lines or common(telling(theirs), ours) > 0
+        if sharing >= 2 and has_new_lines:
             return True
     return False
 
@@ -81,28 +82,35 @@ def _misfits(ours: Lines, originals: Sequence[Commit], contents: Contents) -> li
 
 
 def _held(commit: Commit, run: Sequence[Commit], contents: Contents) -> list[Claim]:
+    """The commits of the run that the fork's commit holds. None, unless it certainly holds half of them."""
     unsettled = contents.unsettled_paths(commit.tree, run[0], run[-1]) if len(run) > 1 else None
     if unsettled is None:
         return []
     changed, conflicted = unsettled
-    lacking = Lines()
+    reworked = conflicted.intersection(contents.paths(commit))
+    ours = contents.fork_lines(commit, contents.paths(commit))
+    together = Lines()
     for original in run:
-        lacking.update(contents.upstream_lines(original))
-    lacking.subtract(contents.fork_lines(commit, contents.paths(commit)))
-    claims = []
-    for original in run:
-        paths = contents.taken_paths(original).keys()
-        is_sure = paths.isdisjoint(changed | conflicted)
-        if not is_sure:
-            # The sync left it out, or a person settled a conflict in one of its files.
-            presence = contents.presence(commit.tree, original)
-            lines = contents.upstream_lines(original)
-            missing = common(lines, lacking)
-            may_be_reworked = not conflicted.isdisjoint(paths & set(contents.paths(commit)))
-            is_left_out = presence == Presence.UNCLEAR and missing == size(lines) and not may_be_reworked
-            if presence == Presence.ABSENT or is_left_out:
-                continue
-            is_sure = presence == Presence.PRESENT or not missing
-        claims.append(Claim(original.sha, "landed", Kind.PATCH_ID, sure=is_sure, detail="sync"))
+        together.update(contents.upstream_lines(original))
+
+    claims: list[Claim] = []
+    # What the later commits that are certainly held do, and the others. Going backwards fills these in.
+    held, doubtful = Lines(), Lines()
+    for original in reversed(run):
+        paths, lines = contents.taken_paths(original).keys(), contents.upstream_lines(original)
+        is_settled = paths.isdisjoint(changed | conflicted)
+        presence = Presence.PRESENT if is_settled else contents.presence(commit.tree, original)
+        is_sure = presence == Presence.PRESENT
+        if presence == Presence.UNCLEAR:
+            # Then its new lines have to be there, or to have been rewritten by a commit that is.
+            added = +lines
+            surviving = added & together
+            is_traced = bool(surviving) or opposes(added, held)
+            is_sure = is_traced and not surviving - (+ours) and not opposes(added, doubtful)
+        # Before a commit that it holds, a sync may have settled a conflict in its own words.
+        may_be_reworked = presence == Presence.UNCLEAR and bool(claims) and not reworked.isdisjoint(paths)
+        if is_sure or may_be_reworked:
+            claims.append(Claim(original.sha, "landed", Kind.PATCH_ID, sure=is_sure, detail="sync"))
+        (held if is_sure else doubtful).update(lines)
     is_sync = len(claims) > 1 and 2 * sum(claim.sure for claim in claims) >= len(run)
-    return claims if is_sync else []
+    return claims[::-1] if is_sync else []

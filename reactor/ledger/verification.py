@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.indirect import SECOND_HAND
-from reactor.ledger.lines import Lines, common, opposes, size
+from reactor.ledger.lines import Lines, common, opposes, size, telling
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit, PickOutcome
 from reactor.render.revisions import is_sealed
@@ -157,8 +157,8 @@ class _Squash:
     def _shows_in(self, original: Commit, path: str) -> bool:
         """The commit has most of those lines of the pick that no other pick of it undoes."""
         lines, lacking = self._contents.upstream_lines(original, [path]), self._lacking(path)
-        if surviving := common(lines, self._expected(path)):
-            return 2 * common(lines, lacking) < surviving
+        if surviving := common(telling(lines), self._expected(path)):
+            return 2 * common(telling(lines), lacking) < surviving
         # Nothing of it is left to see, so it is there if the picks that undo it are.
         others = (self._contents.upstream_lines(other, [path]) for other in self._writers.get(path, ()))
         undoing = [other for other in others if opposes(lines, other)]

@@ -202,6 +202,26 @@ def test_a_squashed_sync(pair, before, synced, states):
     assert pair.states() == states
 
 
+@pytest.mark.parametrize(
+    ("ours", "message", "states"),
+    [
+        ({"a.txt": lines(l5="ours"), "b.txt": "ours\n", "twins.py": "ours\n"}, "Ours", "pending " * 4),
+        ({"a.txt": lines(l5="ours"), "b.txt": "ours\n", "twins.py": "4\n"}, "Ours", "pending " * 4),
+        ({"b.txt": "ours\n"}, "Ours\n\nUnlike #2.", "pending " * 4),
+        ({"a.txt": lines(l5="4"), "b.txt": "3\n", "twins.py": "4\n"}, "Ours", "landed " * 4),
+        ({"a.txt": lines(l5="3"), "b.txt": "3\n", "twins.py": "ours\n"}, "Ours", "landed " * 3 + "pending"),
+    ],
+)
+def test_replacing_the_same_lines_as_upstream_is_no_sync(pair, ours, message, states):
+    pair.fork.commit(ours, message)
+    pair.land({"a.txt": lines(l5="1")})
+    pair.land({"b.txt": "2\n"})
+    pair.land({"a.txt": lines(l5="3"), "b.txt": "3\n"})
+    pair.land({"a.txt": lines(l5="4"), "twins.py": "4\n"})
+
+    assert pair.states() == states.strip()
+
+
 def test_a_sync_holds_a_commit_that_upstream_undid_within_it(pair):
     pair.land({"b.txt": edited(1)}, "First")
     undone = pair.land({"a.txt": edited(5)}, "Second")
