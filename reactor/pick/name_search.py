@@ -10,7 +10,7 @@ from reactor.model import Blob
 from reactor.pick.code import Language, known_names, language_of, words
 
 # An index costs about as much as this many runs of `git grep`.
-_GREPS_BEFORE_INDEX = 4
+_GREPS_BEFORE_INDEX = 3
 _MOST_PATTERNS = 40
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 _GREP_ROW = re.compile(rb"[0-9a-f]{40}:([^\0]+)\0(\w+)\n")
@@ -64,11 +64,18 @@ class NameSearch:
 
     def _grep(self, tree: str, names: Set[bytes]) -> dict[bytes, list[str]]:
         layout = ("-z", "--only-matching", "--no-line-number", "--no-column", "--full-name", "--no-color")
-        options = ("--fixed-strings", "--word-regexp", "--text", "--no-textconv", "--no-recurse-submodules")
-        patterns = [f"-e{name.decode()}" for name in sorted(names)]
-        status, output, errors = self._repo.git.attempt(
-            "grep", *layout, *options, *patterns, tree, "--", *self._pathspecs, environment=_GLOBS
-        )
+        options = ("--word-regexp", "--text", "--no-textconv", "--no-recurse-submodules")
+        listed = sorted(name.decode() for name in names)
+        # One pattern is many times faster than several, but git can be built without Perl's patterns.
+        for patterns in (
+            ["--perl-regexp", f"-e\\b(?:{'|'.join(listed)})\\b"],
+            ["--fixed-strings", *(f"-e{each}" for each in listed)],
+        ):
+            status, output, errors = self._repo.git.attempt(
+                "grep", *layout, *options, *patterns, tree, "--", *self._pathspecs, environment=_GLOBS
+            )
+            if status <= 1:
+                break
         if status > 1:
             raise GitError("grep", errors)
         paths: dict[bytes, list[str]] = defaultdict(list)

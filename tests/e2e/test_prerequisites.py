@@ -67,3 +67,15 @@ def test_the_search_is_bounded_and_says_so(world, goal):
     result = world.backport(goal, expect=3)
 
     assert result["needs"] == [] and "stopped after 1" in result["warnings"][-1]
+
+
+def test_a_clean_pick_that_needs_a_name_is_a_draft_even_in_a_partial_clone(make_world):
+    world = make_world({"lib.h": "int old();\n", "other.h": "int other();\n", "use.cpp": "int a;\n"})
+    world.upstream.land({"lib.h": "int helper();\n"})
+    pull = world.upstream.land({"use.cpp": "int a = helper() + other();\n"})
+    clone = world.new_clone("partial", "--filter=blob:none", "--no-checkout")
+
+    result = world.backport(pull, folder=clone)
+
+    assert result["pull_request"]["draft"]
+    assert "#2 uses helper, which came with #1" in " ".join(result["warnings"])
