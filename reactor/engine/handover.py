@@ -11,13 +11,13 @@ from reactor.engine.paused_v1 import PausedV1, migrated
 from reactor.engine.resolving import record_of
 from reactor.engine.result import Result
 from reactor.engine.run import Run, Skip
-from reactor.engine.waiting import building_on
+from reactor.engine.waiting import building_on, dependencies_of
 from reactor.errors import UsageError
 from reactor.gate.report import Verdict
 from reactor.git.merge import with_conflict_style
 from reactor.git.repo import EMPTY_TREE
 from reactor.model import Commit, Merge, PickOutcome, TreeId
-from reactor.plan.plan import Policy
+from reactor.plan.plan import Plan, Policy
 from reactor.plan.request import Options, check_note
 from reactor.plan.series import Action, Pick, Series
 from reactor.publish.delivery import Reach
@@ -82,6 +82,8 @@ class Handover:
         self._files = files
         self._repo = engine.workspace.repo
         self._worktree = files.worktree
+        self._cache = files.load_cache()
+        engine.picks.update(self._cache.picks)
 
     def current(self, stored: Paused | PausedV1) -> Paused:
         if isinstance(stored, PausedV1):
@@ -116,7 +118,6 @@ class Handover:
         # The PR may have been closed or opened while the person was at work.
         pull = self._engine.planner(plan.source).open_pull_from(plan.branch, run.plan.options)
         run = replace(run, plan=replace(run.plan, pull=pull))
-        self._engine.picks.update(self._files.cached_picks())
         result = self._engine.advance(_cut_after(run, paused.shown) if choice.publish else run)
         if options.dry_run:
             return Progressed(result, self._files.folder)
@@ -127,11 +128,12 @@ class Handover:
             place=self._portable_place(), run=result.run, shown=self._as_shown(pick), switching_from=on_disk
         )
         self._show(paused, paused.shown.tree)
-        self._files.cache_picks(self._engine.picks)
+        stop = self._stop(paused)
+        self._files.store_cache(replace(self._cache, picks=dict(self._engine.picks)))
         if result.stop and result.series:
             series = replace(result.series, picks=(*result.picks[:-1], paused.shown), stop=paused.shown)
             result = replace(result, series=series)
-        return Progressed(result, self._files.folder, self._stop(paused))
+        return Progressed(result, self._files.folder, stop)
 
     def show_again(self, paused: Paused, remark: str) -> Progressed:
         if not self._worktree.has_index():
@@ -220,20 +222,25 @@ class Handover:
         self._files.brief.write_text(write_brief(picker, task, causes=causes), encoding="utf-8", errors="replace")
         is_pick = pick.action == Action.PICK
         position = plan.commits.index(pick.commit) + 1 if is_pick else len(plan.commits)
-        paths = (change.path for change in self._repo.changes_of(pick.commit))
-        if plan.policy == Policy.CATCH_UP and any(map(matcher(self._engine.settings.paths.barrier), paths)):
-            waiting = plan.commits[position:]
-        else:
-            waiting = building_on(self._repo, plan, pick.commit) if is_pick else []
         return Stop(
             pick=pick,
             position=position,
             total=len(plan.commits),
             causes=tuple(causes),
             missing=task.missing,
-            waiting=tuple(waiting),
+            waiting=tuple(self._waiting_on(pick, plan, plan.commits[position:])),
             brief=self._files.brief,
         )
+
+    def _waiting_on(self, pick: Pick, plan: Plan, later: list[Commit]) -> list[Commit]:
+        paths = (change.path for change in self._repo.changes_of(pick.commit))
+        is_barrier = plan.policy == Policy.CATCH_UP and any(map(matcher(self._engine.settings.paths.barrier), paths))
+        if is_barrier or not later:
+            return later
+        dependencies = self._cache.dependencies
+        if later[-1].sha not in dependencies or pick.commit.sha not in dependencies:
+            dependencies.update(dependencies_of(self._repo, [pick.commit, *later]))
+        return building_on(pick.commit, later, dependencies)
 
     def _portable_place(self) -> WorkspaceOptions:
         """The same clone, settings and upstream, wherever `continue` is run."""

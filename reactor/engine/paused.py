@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from reactor import __version__
 from reactor.engine.paused_v1 import PausedV1
-from reactor.engine.picking import PickCache
 from reactor.engine.run import Run
+from reactor.engine.waiting import Dependencies
 from reactor.errors import ReactorError, UsageError
 from reactor.git.repo import EMPTY_TREE, Repo
 from reactor.git.worktree import ConflictWorktree
@@ -34,9 +34,12 @@ class Paused(Struct, frozen=True, kw_only=True):
     switching_from: TreeId | None = None
 
 
-class _CachedPicks(Struct, frozen=True):
-    reactor: str
-    picks: dict[str, tuple[Pick, ...]]
+class SeriesCache(Struct, frozen=True):
+    """What keeps `continue` quick in a long series. It may be deleted at any time."""
+
+    picks: dict[str, tuple[Pick, ...]] = field(default_factory=dict)
+    dependencies: Dependencies = field(default_factory=dict)
+    reactor: str = __version__
 
 
 class PausedRun:
@@ -84,15 +87,16 @@ class PausedRun:
         self._keep_objects(paused)
         save(self._state, paused)
 
-    def cached_picks(self) -> dict[str, tuple[Pick, ...]]:
-        cached = load_cached(self._cache, _CachedPicks)
-        if cached is None or cached.reactor != __version__:
-            return {}
+    def load_cache(self) -> SeriesCache:
+        cache = load_cached(self._cache, SeriesCache)
+        if cache is None or cache.reactor != __version__:
+            return SeriesCache()
         # `git gc` may have pruned their trees.
-        return {key: picks for key, picks in cached.picks.items() if all(self._repo.has(pick.tree) for pick in picks)}
+        picks = {key: picks for key, picks in cache.picks.items() if all(self._repo.has(pick.tree) for pick in picks)}
+        return SeriesCache(picks, cache.dependencies)
 
-    def cache_picks(self, picks: PickCache) -> None:
-        save(self._cache, _CachedPicks(__version__, dict(picks)))
+    def store_cache(self, cache: SeriesCache) -> None:
+        save(self._cache, cache)
 
     def discard(self) -> None:
         self.worktree.remove()

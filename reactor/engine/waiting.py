@@ -1,58 +1,85 @@
-"""Counts the later steps of a series that build on one pick, from the lines that upstream's commits write."""
+"""Finds the later commits of a series that build on one pick, from the lines that upstream's commits write."""
 
-from reactor.git.history import Lines, changed_lines, changed_paths
+import re
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
 from reactor.git.repo import Repo
-from reactor.git.runner import GitError
-from reactor.model import Commit, FileChange
-from reactor.plan.plan import Plan
+from reactor.model import Commit
 
-_WHOLE_FILE: Lines = (0, 1 << 40)
+# By commit: the earlier ones whose lines it changes.
+Dependencies = dict[str, tuple[str, ...]]
+
+_HEADER = re.compile(
+    rb"^(?:([0-9a-f]{40})|(diff --git .*)|(new file mode) .*|@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@.*)$",
+    re.MULTILINE,
+)
 
 
-def building_on(repo: Repo, plan: Plan, commit: Commit) -> list[Commit]:
-    """The steps that change lines which this commit wrote, or which another such step wrote."""
-    steps = {each.sha for each in plan.commits}
-    later = repo.log("--first-parent", "--reverse", plan.commits[-1].sha, f"^{commit.sha}")
-    paths = changed_paths(repo, later)
-    # By path: the lines that the commit and those that build on it have written, as they stand by now.
-    written: dict[str, list[Lines]] = {}
-    _follow(repo, written, repo.changes_of(commit), is_builder=True)
-    found = []
+class _Hunk(Struct, frozen=True):
+    """It replaces `removed` lines from `start`, counted from 0, with `added` lines."""
+
+    start: int
+    removed: int
+    added: int
+
+
+class _FilePatch(Struct):
+    commit: str
+    file: bytes
+    hunks: list[_Hunk]
+    is_new: bool = False
+
+
+def dependencies_of(repo: Repo, commits: Sequence[Commit]) -> Dependencies:
+    """For the first-parent commits from the first of these to the last. One git process reads all their patches."""
+    span = repo.log("--first-parent", "--reverse", commits[-1].sha, *(f"^{sha}" for sha in commits[0].parents[:1]))
+    # By file: who wrote each line, as far as the patches so far tell.
+    writers: dict[bytes, list[str | None]] = {}
+    creators: dict[bytes, str] = {}
+    found: dict[str, set[str]] = {commit.sha: set() for commit in span}
+    for patch in _patches(repo, span):
+        if patch.is_new:
+            creators[patch.file] = patch.commit
+        elif patch.file in creators:
+            found[patch.commit].add(creators[patch.file])
+        lines = writers.setdefault(patch.file, [])
+        for hunk in reversed(patch.hunks):
+            end = hunk.start + hunk.removed
+            lines.extend([None] * (end + 1 - len(lines)))
+            # An insertion needs a commit only where it goes between two of that commit's lines.
+            is_inside = hunk.start > 0 and lines[hunk.start - 1] == lines[hunk.start]
+            needed = lines[hunk.start : end] if hunk.removed else [lines[hunk.start]] if is_inside else []
+            found[patch.commit].update(filter(None, needed))
+            lines[hunk.start : end] = [patch.commit] * hunk.added
+    return {sha: tuple(sorted(needs - {sha})) for sha, needs in found.items()}
+
+
+def building_on(commit: Commit, later: Sequence[Commit], dependencies: Mapping[str, Sequence[str]]) -> list[Commit]:
+    """Those that change the commit's lines, or the lines of another one that does."""
+    held = {commit.sha}
     for each in later:
-        if written.keys().isdisjoint(paths[each.sha]):
-            continue
-        changes = repo.changes_of(each)
-        is_builder = each.sha in steps and any(_touches(repo, change, written) for change in changes)
-        _follow(repo, written, changes, is_builder=is_builder)
-        if is_builder:
-            found.append(each)
-    return found
+        if not held.isdisjoint(dependencies.get(each.sha, ())):
+            held.add(each.sha)
+    return [each for each in later if each.sha in held]
 
 
-def _hunks(repo: Repo, change: FileChange) -> list[tuple[Lines, Lines]]:
-    if change.old and change.new and change.old.is_regular and change.new.is_regular:
-        try:
-            return list(changed_lines(repo, change.old, change.new))
-        except GitError:  # The clone lacks the file.
-            pass
-    return [(_WHOLE_FILE, _WHOLE_FILE)]
-
-
-def _touches(repo: Repo, change: FileChange, written: dict[str, list[Lines]]) -> bool:
-    spans = written.get(change.path)
-    if not spans:
-        return False
-    return any(first <= old[1] and old[0] <= end for old, _ in _hunks(repo, change) for first, end in spans)
-
-
-def _follow(repo: Repo, written: dict[str, list[Lines]], changes: tuple[FileChange, ...], *, is_builder: bool) -> None:
-    for change in changes:
-        if not is_builder and change.path not in written:
-            continue
-        hunks = _hunks(repo, change)
-        spans = [(_moved(first, hunks), _moved(end, hunks)) for first, end in written.get(change.path, ())]
-        written[change.path] = [*spans, *(new for _, new in hunks)] if is_builder else spans
-
-
-def _moved(line: int, hunks: list[tuple[Lines, Lines]]) -> int:
-    return line + next((new[1] - old[1] for old, new in reversed(hunks) if old[1] <= line), 0)
+def _patches(repo: Repo, commits: Sequence[Commit]) -> list[_FilePatch]:
+    pairs = "".join(f"{' '.join((commit.sha, *commit.parents[:1]))}\n" for commit in commits)
+    options = ("--stdin", "-r", "-p", "-U0", "--root", "--no-renames", "--no-ext-diff", "--no-textconv")
+    # A clone that lacks one of the files still gives the patches before it.
+    _, output, _ = repo.git.attempt("diff-tree", *options, stdin=pairs.encode())
+    patches: list[_FilePatch] = []
+    commit = ""
+    for sha, file, is_new, start, removed, added in _HEADER.findall(output):
+        if sha:
+            commit = sha.decode()
+        elif file:
+            patches.append(_FilePatch(commit, file, []))
+        elif is_new:
+            patches[-1].is_new = True
+        else:
+            count = int(removed or 1)
+            patches[-1].hunks.append(_Hunk(int(start) - 1 if count else int(start), count, int(added or 1)))
+    return patches
