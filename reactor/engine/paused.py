@@ -92,7 +92,7 @@ class PausedRun:
         if cache is None or cache.reactor != __version__:
             return SeriesCache()
         # `git gc` may have pruned their trees.
-        picks = {key: picks for key, picks in cache.picks.items() if all(self._repo.has(pick.tree) for pick in picks)}
+        picks = {key: picks for key, picks in cache.picks.items() if all(map(self._has_trees, picks))}
         return SeriesCache(picks, cache.dependencies)
 
     def store_cache(self, cache: SeriesCache) -> None:
@@ -116,6 +116,9 @@ class PausedRun:
             return False
         paused = self.load()
         return any(step.pr == pr for step in (paused.run.plan.steps if isinstance(paused, Paused) else paused.changes))
+
+    def _has_trees(self, pick: Pick) -> bool:
+        return self._repo.has(pick.tree) and (pick.raw is None or self._repo.has(pick.raw.tree))
 
     def _keep_objects(self, paused: Paused) -> None:
         """A series takes days, and git prunes what no ref reaches."""

@@ -227,7 +227,7 @@ class _Standing:
                     )
 
     def _add_landed(self, entry: Entry) -> None:
-        commit, evidence, ledger = entry.commit, entry.evidence, self._ledger
+        commit, evidence = entry.commit, entry.evidence
         if evidence is None or evidence.commit is None:
             return
         where = evidence.commit[:12]
@@ -235,9 +235,6 @@ class _Standing:
             self.cautions[commit.sha] = (
                 f"{where} looks like a pick of {commit.name} (evidence: {evidence.kind}). Check that first."
             )
-        elif evidence.kind == "title" and ledger.source.picker(ledger.tip).apply(ledger.tree, commit).conflicts:
-            # A title is too little to call a change present that git cannot find there.
-            self.warnings.append(f"By its title, {where} picked {commit.name} already. Check that first.")
         elif self._was_undone_in_silence(commit, evidence.commit):
             self.warnings.append(f"{commit.name} landed in {where}, but its change is gone again.")
         else:

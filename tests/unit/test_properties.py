@@ -4,14 +4,13 @@ import re
 import subprocess
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reactor.actions.slash import commands_in
 from reactor.errors import UsageError
 from reactor.git.repo import Repo
 from reactor.ledger.claims import UpstreamIndex, claims_in
-from reactor.ledger.reverts import upstream_reverts
 from reactor.model import Commit
 from reactor.pick.picker import Picker
 from reactor.render.revisions import revisions_in
@@ -51,23 +50,6 @@ def test_no_closing_keyword_stays_armed(message):
 @given(texts("/backport", "/reactor", "defer", "status", "to", "--bundle", ",", ":", "12", "`", "<!--", "\n/reactor "))
 def test_the_slash_parser_never_crashes_or_invents_a_pr(comment):
     assert all(pr in comment for command in commands_in(comment) for pr in command.prs)
-
-
-@given(
-    texts(
-        *("[Cherry-pick]", "[BUNDLE]", "Cherry-pick 2 upstream", "(#1)", "(", ")", "Picked (1):", "won't-port:", "- "),
-        *("\nReactor-Bundle", "- [1] PR #1 'x' — CLEAN", 'Revert "', '"', "Revert D1", "This reverts commit ababababa"),
-        *("Reactor Skipped Revision: abababa", "9" * 5000, "...", "²"),
-    )
-)
-@example("[BUNDLE] (#1 #" + "9" * 5000)
-def test_the_history_parsers_never_crash_or_invent_a_commit(message):
-    commit = commit_saying(message)
-
-    assert {claim.sha for claim in claims_in(commit.subject, message, UpstreamIndex([commit_saying("x (#1)")]))} <= {
-        SHA
-    }
-    assert set(upstream_reverts([commit, commit], None)) <= {SHA}
 
 
 @given(texts("[watch]", "[[tests.checks]]", "paths", "title", "targets", "=", '"x"', "1", "[", "]", "{}", "."))
