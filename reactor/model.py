@@ -2,15 +2,13 @@
 
 import re
 from enum import StrEnum
-from typing import Literal, NewType, Protocol
+from typing import NewType, Protocol
 
 from msgspec import Struct
 
 CommitId = NewType("CommitId", str)
 TreeId = NewType("TreeId", str)
 Branch = NewType("Branch", str)
-
-State = Literal["landed", "open", "reverted", "deferred", "wont-port", "left-out", "closed", "pending"]
 
 
 class Progress(Protocol):
@@ -20,6 +18,23 @@ class Progress(Protocol):
 
 def no_progress(text: str, /, *, done: int = 0, total: int = 0) -> None:
     pass
+
+
+class State(StrEnum):
+    """What became of an upstream commit on a target."""
+
+    LANDED = "landed"
+    OPEN = "open"
+    REVERTED = "reverted"
+    DEFERRED = "deferred"
+    WONT_PORT = "wont-port"
+    LEFT_OUT = "left-out"
+    CLOSED = "closed"
+    PENDING = "pending"
+
+    @property
+    def is_decided(self) -> bool:
+        return self in (State.DEFERRED, State.WONT_PORT)
 
 
 class PickOutcome(StrEnum):
@@ -40,6 +55,8 @@ _TITLE_IN_MERGE = re.compile(r"Merge pull request (?:#\d+ from .*\n\s*\n(.+)|'(.
 
 
 def pr_in_subject(subject: str) -> int | None:
+    if not subject.endswith(")") and not subject.startswith("Merge"):
+        return None  # Far quicker than the pattern, and the ledger asks for every commit.
     found = _PR_IN_SUBJECT.search(subject)
     return int(found[1] or found[2] or found[3]) if found else None
 

@@ -11,6 +11,7 @@ from reactor.engine.engine import Engine, fetched_targets
 from reactor.engine.reopening import plan_again
 from reactor.errors import UsageError
 from reactor.forge.protocol import Forge, ForgeError, PullRequest
+from reactor.ledger.decisions import Choice
 from reactor.plan.marker import marker_in
 from reactor.plan.plan import Plan
 from reactor.plan.request import Options, Request, pr_numbers
@@ -83,7 +84,7 @@ class _Planner:
         elif command.verb == "retry":
             self._retry()
         elif command.verb in ("defer", "wont-port"):
-            choice = "none" if "--undo" in flags else command.verb
+            choice = Choice.NONE if "--undo" in flags else Choice(command.verb)
             self._work.decisions.append(
                 DecisionRequest(Request(prs=command.prs, targets=self._targets), choice, command.reason)
             )

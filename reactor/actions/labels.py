@@ -11,6 +11,7 @@ from reactor.engine.engine import Engine
 from reactor.errors import UsageError
 from reactor.forge.protocol import Forge, PullRequest
 from reactor.ledger.ledger import Ledger
+from reactor.model import State
 from reactor.plan.plan import Plan
 from reactor.plan.request import Options, Request
 from reactor.publish.extras import TRIGGER_LABEL
@@ -88,7 +89,7 @@ def _is_pending(engine: Engine, wish: Wish, pulls: Sequence[PullRequest]) -> boo
         return False
     commit = source.repo.commit(sha)
     ledger = Ledger(engine.fork, source, wish.target, [commit]).with_pulls(pulls)
-    return ledger.entry(commit).state == "pending"
+    return ledger.entry(commit).state == State.PENDING
 
 
 def _with_stacks_bundled(engine: Engine, alone: dict[int, Plan]) -> list[Plan]:

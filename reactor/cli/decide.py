@@ -44,7 +44,9 @@ def _command(choice: Choice, description: str) -> Callable[..., None]:
                 options=Options(dry_run=dry_run, no_submit=no_submit),
             )
             workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
-            decisions = decide(Engine(workspace), request, "none" if undo else choice, reason, and_blocked=and_blocked)
+            decisions = decide(
+                Engine(workspace), request, Choice.NONE if undo else choice, reason, and_blocked=and_blocked
+            )
             for decided in decisions:
                 _show(terminal, decided)
             terminal.document({"decisions": [row for decided in decisions for row in _rows(decided)]})
@@ -54,7 +56,7 @@ def _command(choice: Choice, description: str) -> Callable[..., None]:
 
 
 def _show(terminal: Terminal, decided: Decided) -> None:
-    what = "no decision" if decided.choice == "none" else decided.choice
+    what = "no decision" if decided.choice == Choice.NONE else decided.choice
     terminal.say(f"{decided.change.name} on {decided.target}: {what}{'' if decided.text else ', as before'}", "bold")
     if blocked := [commit.name for commit in decided.blocked]:
         terminal.say(f"  The same for {plural(len(blocked), 'commit')} that it holds up: {some(blocked, 20)}")
@@ -78,5 +80,5 @@ def _rows(decided: Decided) -> list[dict[str, Any]]:
     ]
 
 
-defer = _command("defer", "Record that an upstream change has to wait.")
-wont_port = _command("wont-port", "Record that the fork will never take an upstream change.")
+defer = _command(Choice.DEFER, "Record that an upstream change has to wait.")
+wont_port = _command(Choice.WONT_PORT, "Record that the fork will never take an upstream change.")

@@ -12,7 +12,7 @@ from reactor.cli.status import show_status
 from reactor.cli.summary import show_result, show_stop
 from reactor.cli.terminal import Terminal, session
 from reactor.engine.engine import Engine
-from reactor.engine.handover import Choice, Handover, hand_over
+from reactor.engine.handover import Continuation, Handover, hand_over
 from reactor.engine.paused import PausedRun
 from reactor.engine.reopening import pausing
 from reactor.engine.result import Result, results_json
@@ -75,7 +75,7 @@ class _Tour:
         engine = self._step("A maintainer edits the file in the worktree, and goes on.", "continue")
         files = PausedRun.of_branch(engine.workspace.repo, plan.branch)
         with files.lock(wait=False):
-            self._show(Handover(engine, files).resume(files.load(), Choice(), Options(), None).result)
+            self._show(Handover(engine, files).resume(files.load(), Continuation(), Options(), None).result)
 
     def _backport(self, story: str, pr: str, options: Options) -> Result:
         engine = self._step(story, f"backport --pr {pr}{' --dry-run' if options.dry_run else ''}")

@@ -11,7 +11,7 @@ from reactor.cli import options as o
 from reactor.cli.summary import show_progressed
 from reactor.cli.terminal import session
 from reactor.engine.engine import Engine
-from reactor.engine.handover import Choice, Handover, hand_over
+from reactor.engine.handover import Continuation, Handover, hand_over
 from reactor.engine.paused import Paused, PausedRun, find_paused
 from reactor.engine.reopening import run_to_resolve, run_to_resolve_in_bundle
 from reactor.engine.run import Tools
@@ -122,7 +122,7 @@ def resume(
             is_series = isinstance(stored, Paused) and stored.run.plan.policy != Policy.WHOLE
             engine = Engine(workspace) if is_series else Engine(workspace, _FIXUPS_ONLY)
             handover = Handover(engine, PausedRun(workspace.repo, found.name))
-            progressed = handover.resume(stored, Choice(skip=skip, publish=publish), options, reason)
+            progressed = handover.resume(stored, Continuation(skip=skip, publish=publish), options, reason)
         show_progressed(terminal, progressed)
         if not progressed.worktree and clone.work_tree == found.folder:
             terminal.say(f"The worktree is removed. Go back with: cd {shlex.quote(place.repo)}")

@@ -29,7 +29,7 @@ from reactor.settings.patterns import matcher
 from reactor.workspace import WorkspaceOptions
 
 
-class Choice(Struct, frozen=True, kw_only=True):
+class Continuation(Struct, frozen=True, kw_only=True):
     """What `continue` does with the pick that the worktree shows, and with the rest of the series."""
 
     skip: bool = False
@@ -91,7 +91,9 @@ class Handover:
             return Paused(place=stored.place, run=run, shown=shown)
         return stored
 
-    def resume(self, stored: Paused | PausedV1, choice: Choice, options: Options, reason: str | None) -> Progressed:
+    def resume(
+        self, stored: Paused | PausedV1, choice: Continuation, options: Options, reason: str | None
+    ) -> Progressed:
         check_note(options.note)
         check_note(reason, "--reason")
         paused = self.current(stored)

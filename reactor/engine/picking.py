@@ -9,7 +9,7 @@ from reactor.engine.resolving import Resolving
 from reactor.engine.run import Run
 from reactor.errors import ReactorError
 from reactor.git.runner import GitError
-from reactor.model import Change, Commit, Merge, PickOutcome, TreeId
+from reactor.model import Change, Commit, Merge, PickOutcome, State, TreeId
 from reactor.pick.origins import builds_on, undoes
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.pick.source import Source
@@ -75,11 +75,11 @@ class Picking:
             self._awaited.discard(pick.commit.sha)
             if pick.is_left_out:
                 # One that only waits for an open PR holds others up in the same way as that PR.
-                hold = Hold(pick.change.name, "left-out" if pick.is_recorded else "open")
+                hold = Hold(pick.change.name, State.LEFT_OUT if pick.is_recorded else State.OPEN)
                 self._held[pick.commit.sha] = hold
                 self._context = digest(self._context, pick.commit.sha, hold)
                 if self._barrier is None and self._is_barrier(pick.commit):
-                    self._barrier = Hold(pick.change.name, "left-out")
+                    self._barrier = Hold(pick.change.name, State.LEFT_OUT)
 
     def _is_barrier(self, commit: Commit) -> bool:
         barrier = self._settings.paths.barrier
@@ -198,7 +198,7 @@ class Picking:
         holds = [self._held[sha] for sha in undone if sha in self._held]
         # What the fork will never take needs no mending, and the rest of the pick may well be wanted.
         if verb == "mends":
-            holds = [hold for hold in holds if hold.state != "wont-port"]
+            holds = [hold for hold in holds if hold.state != State.WONT_PORT]
         return _blocked(pick, verb, holds) if holds else None
 
     def _unresolved(self, pick: Pick) -> Pick:
@@ -251,5 +251,5 @@ def _blocked(pick: Pick, verb: str, holds: list[Hold], others: list[str] | None 
         pick,
         outcome=PickOutcome.BLOCKED,
         reason=f"it {verb} {', and '.join(names)}",
-        is_recorded=any(hold.state != "open" for hold in holds),
+        is_recorded=any(hold.state != State.OPEN for hold in holds),
     )

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
-from reactor.model import Commit, PickOutcome
+from reactor.model import Commit, PickOutcome, State
 from reactor.pick.names import missing_names
 from reactor.pick.review import doubled_changes, review_clean_pick
 from reactor.pick.source import Source
@@ -51,4 +51,4 @@ class Reviewer:
     def _has(self, commit: Commit) -> bool:
         if self._plan.leaves_out or commit.sha in self._arrived:
             return commit.sha not in self._lacking
-        return Ledger(self._fork, self._source, self._plan.target, [commit]).entry(commit).state == "landed"
+        return Ledger(self._fork, self._source, self._plan.target, [commit]).entry(commit).state == State.LANDED

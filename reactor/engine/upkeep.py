@@ -16,7 +16,7 @@ from reactor.forge.protocol import ForgeError, PullRequest
 from reactor.gate.report import Verdict
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
-from reactor.model import PickOutcome
+from reactor.model import PickOutcome, State
 from reactor.plan.branches import OwnBranch, published_branch
 from reactor.plan.marker import Marker, marker_in
 from reactor.plan.plan import kind_of_branch
@@ -108,7 +108,7 @@ class _Inspector:
 
     def _was_decided_since(self, entry: Entry, branch: OwnBranch) -> bool:
         """A pick that was asked for after a decision overrides it."""
-        decision = entry.evidence.commit if entry.evidence and entry.state in ("deferred", "wont-port") else None
+        decision = entry.evidence.commit if entry.evidence and entry.state.is_decided else None
         return decision is not None and not self._repo.is_ancestor(decision, branch.base)
 
     def _is_overtaken(self, marker: Marker, branch: OwnBranch, entries: Sequence[Entry]) -> bool:
@@ -120,7 +120,7 @@ class _Inspector:
         merge = self._engine.workspace.source().picker(self._tip).merge_trees(base, tree, last.tree)
         if merge.conflicts:
             return marker.ci != Verdict.PENDING
-        return bool(entries) and (merge.tree == tree or all(entry.state == "landed" for entry in entries))
+        return bool(entries) and (merge.tree == tree or all(entry.state == State.LANDED for entry in entries))
 
     def _has_news_from_ci(self, marker: Marker, branch: OwnBranch) -> bool:
         ci = self._engine.ci

@@ -56,7 +56,7 @@ def _titled_bundle(subject: str, title: str, upstream: UpstreamIndex, in_order: 
         title = re.sub(r"#\d+(?:\.\.\.|…)?$", "", title)
     listed = title[title.find("(") + 1 :] if "(" in title else title
     if listed.startswith("#"):
-        yield from _by_numbers(_leading_numbers(listed), "landed", upstream, in_order)
+        yield from _by_numbers(_leading_numbers(listed), State.LANDED, upstream, in_order)
 
 
 def row_claims(message: str, upstream: UpstreamIndex, *, in_order: bool) -> Iterator[Claim]:
@@ -64,10 +64,10 @@ def row_claims(message: str, upstream: UpstreamIndex, *, in_order: bool) -> Iter
     for row in filter(None, map(_LIST_ROW.match, _lines(message))):
         written, number, result, why = row.groups()
         sha = upstream.with_sha(written) if written else None
-        state: State = "landed" if re.match("CLEAN|RESOLVED|ADOPTED", result) else "left-out"
-        state = "deferred" if result.startswith("DEFER") else state
+        state: State = State.LANDED if re.match("CLEAN|RESOLVED|ADOPTED", result) else State.LEFT_OUT
+        state = State.DEFERRED if result.startswith("DEFER") else state
         for each in [sha] if sha else [commit.sha for commit in upstream.with_pr(int(number))]:
-            yield Claim(each, state, Kind.BUNDLE, "" if state == "landed" else (result + why)[:200], in_order)
+            yield Claim(each, state, Kind.BUNDLE, "" if state == State.LANDED else (result + why)[:200], in_order)
 
 
 def _counted_items(title: str, message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:
@@ -75,7 +75,7 @@ def _counted_items(title: str, message: str, upstream: UpstreamIndex, in_order: 
     if more := _AND_MORE.search(title):
         numbers = set(re.findall(r"^[-*] #(\d{1,9}) ", message, re.MULTILINE))
         if len(numbers) == int(more[1]):
-            yield from _by_numbers(numbers, "landed", upstream, in_order)
+            yield from _by_numbers(numbers, State.LANDED, upstream, in_order)
 
 
 def _sections(message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator[Claim]:
@@ -85,7 +85,7 @@ def _sections(message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator
         # Inside brackets stand reasons, which name other PRs.
         plain = re.sub(r"\([^()]*\)", "", line)
         if heading := _HEADING.match(line):
-            state = "deferred" if heading["deferred"] else "wont-port" if heading["refused"] else "landed"
+            state = State.DEFERRED if heading["deferred"] else State.WONT_PORT if heading["refused"] else State.LANDED
             items = re.sub(r"\([^()]*\)", "", heading["items"])
         elif state and (start := _ITEM.match(plain)):
             items = plain[start.end() :]
@@ -95,7 +95,7 @@ def _sections(message: str, upstream: UpstreamIndex, in_order: bool) -> Iterator
             sentence = _SENTENCE_LIST.match(line)
             if sentence or line.startswith("...#"):
                 yield from _by_numbers(
-                    _leading_numbers(sentence[1] if sentence else line[3:]), "landed", upstream, in_order
+                    _leading_numbers(sentence[1] if sentence else line[3:]), State.LANDED, upstream, in_order
                 )
             continue
         for item in items.split("; "):

@@ -12,14 +12,17 @@ from reactor.model import PickOutcome, State
 from reactor.render.revisions import Revision, Verb, revisions_in
 
 _STATE_OF_VERB: dict[Verb, State] = {
-    Verb.BACKPORT: "landed",
-    Verb.CHERRY_PICK: "landed",
-    Verb.DEFER: "deferred",
-    Verb.WONT_PORT: "wont-port",
-    Verb.UNDO: "pending",
-    Verb.SKIPPED: "left-out",
+    Verb.BACKPORT: State.LANDED,
+    Verb.CHERRY_PICK: State.LANDED,
+    Verb.DEFER: State.DEFERRED,
+    Verb.WONT_PORT: State.WONT_PORT,
+    Verb.UNDO: State.PENDING,
+    Verb.SKIPPED: State.LEFT_OUT,
 }
-_STATE_OF_SKIP: dict[PickOutcome | None, State] = {PickOutcome.PRESENT: "landed", PickOutcome.EXCLUDED: "wont-port"}
+_STATE_OF_SKIP: dict[PickOutcome | None, State] = {
+    PickOutcome.PRESENT: State.LANDED,
+    PickOutcome.EXCLUDED: State.WONT_PORT,
+}
 
 # A whole line. With the look behind in place of `^`, the search can jump from one bracket to the next.
 _PICKED_FROM = re.compile(r"\(cherry(?<![^\n]\(cherry)[ -]picked from commit ([0-9a-f]{7,40})\)[ \t\r]*$", re.MULTILINE)
@@ -42,7 +45,7 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
     if revisions or is_bundle:
         # The rest of such a message is prose about the pick, in which other backports may be named.
         shas = filter(None, map(upstream.with_sha, _PICKED_FROM.findall(message)))
-        exact = [Claim(sha, "landed", Kind.CHERRY_PICK) for sha in shas] + exact
+        exact = [Claim(sha, State.LANDED, Kind.CHERRY_PICK) for sha in shas] + exact
     rows = list(row_claims(message, upstream, in_order=in_order)) if "\nReactor-Bundle" in message else []
     if rows:
         # The one Cherry-pick line of such a bundle is a cursor, and the row says what really happened.
@@ -90,12 +93,12 @@ def _conventional_claims(message: str, upstream: UpstreamIndex) -> list[Claim]:
         for commit in upstream.named_by(reference):
             if reference.sha:
                 detail = "" if convention == "picked-from" else convention
-                by_hash.append(Claim(commit.sha, "landed", Kind.CHERRY_PICK, detail=detail))
+                by_hash.append(Claim(commit.sha, State.LANDED, Kind.CHERRY_PICK, detail=detail))
             else:
                 # The fork numbers its own PRs too. Without upstream's title, the change itself has to tell.
                 theirs = _words(title_of(commit))
                 has_title = 2 * len(words & theirs) > len(theirs)
-                by_number.append(Claim(commit.sha, "landed", Kind.TITLE, sure=has_title, detail=convention))
+                by_number.append(Claim(commit.sha, State.LANDED, Kind.TITLE, sure=has_title, detail=convention))
     # A hash says which commit of a PR was taken, so the PR's number adds nothing to it.
     exact = {upstream.merge_of(upstream.by_sha[claim.sha]).sha for claim in by_hash}
     return [claim for claim in by_number if claim.sha not in exact] + by_hash
@@ -116,5 +119,5 @@ def _titled_pick(tags: str, title: str, upstream: UpstreamIndex) -> Iterator[Cla
         for commit in upstream.with_pr(int(number)):
             theirs = _words(title_of(commit))
             if 2 * len(ours & theirs) > max(len(ours), len(theirs)) and ("revert" in ours) == ("revert" in theirs):
-                yield Claim(commit.sha, "landed", Kind.TITLE, sure=False)
+                yield Claim(commit.sha, State.LANDED, Kind.TITLE, sure=False)
                 return

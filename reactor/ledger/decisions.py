@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from enum import StrEnum
 
 import msgspec
 import tomli_w
@@ -19,8 +19,15 @@ from reactor.settings.reading import saved_text
 FOLDER = ".reactor/decisions"
 FORMAT_VERSION = 1
 
-Choice = Literal["defer", "wont-port", "none"]
-STATE_OF_CHOICE: dict[Choice, State] = {"defer": "deferred", "wont-port": "wont-port", "none": "pending"}
+
+class Choice(StrEnum):
+    DEFER = "defer"
+    WONT_PORT = "wont-port"
+    # It takes an earlier decision back.
+    NONE = "none"
+
+
+STATE_OF_CHOICE = {Choice.DEFER: State.DEFERRED, Choice.WONT_PORT: State.WONT_PORT, Choice.NONE: State.PENDING}
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -57,7 +64,7 @@ def read_decision(repo: Repo, path: str, blob: Blob) -> Decision:
 
 def has_had_decisions(repo: Repo, tip: str, claims: Mapping[str, Sequence[Claim]]) -> bool:
     """Spares a walk through history: a deleted file matters only where a commit's text says what it said."""
-    deciders = (sha for sha, made in claims.items() if any(claim.state in ("deferred", "wont-port") for claim in made))
+    deciders = (sha for sha, made in claims.items() if any(claim.state.is_decided for claim in made))
     return any(repo.read(f"{sha}:{FOLDER}") is not None for sha in (tip, *deciders))
 
 
@@ -90,4 +97,4 @@ def decision_claims(
         elif (name := re.search(r"([0-9a-f]{40})\.toml$", path)) and (
             sha := names.decided(name[1], pr=None, writer=None)
         ):
-            yield writer, Claim(sha, "pending", Kind.DECISION)
+            yield writer, Claim(sha, State.PENDING, Kind.DECISION)

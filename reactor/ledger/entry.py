@@ -40,7 +40,7 @@ class Claim(Struct, frozen=True):
     @property
     def is_pick(self) -> bool:
         """It brings the change, as opposed to finding it there."""
-        return self.state == "landed" and self.outcome is None
+        return self.state == State.LANDED and self.outcome is None
 
 
 class Evidence(Struct, frozen=True):
@@ -57,7 +57,7 @@ class Evidence(Struct, frozen=True):
 
 
 class Standing(Struct, frozen=True):
-    state: State = "pending"
+    state: State = State.PENDING
     evidence: Evidence | None = None
     # When the fork's history came to say so.
     since: int | None = None
@@ -77,11 +77,11 @@ class Entry(Struct, frozen=True):
 
     @property
     def is_settled(self) -> bool:
-        return self.state in ("landed", "wont-port")
+        return self.state in (State.LANDED, State.WONT_PORT)
 
     @property
     def may_retry(self) -> bool:
         """A merged bundle left it out over a conflict, which a later pick may have cleared."""
-        if self.state != "left-out" or self.evidence is None or self.since is None:
+        if self.state != State.LEFT_OUT or self.evidence is None or self.since is None:
             return False
         return self.evidence.outcome in (PickOutcome.CONFLICT, PickOutcome.BLOCKED)

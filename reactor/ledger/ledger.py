@@ -16,7 +16,7 @@ from reactor.ledger.record import Record
 from reactor.ledger.references import reference_in, references_in
 from reactor.ledger.replay import Replay, by_ancestry
 from reactor.ledger.shortcut import MOST_COMMITS, Shortcut
-from reactor.model import Commit, PickOutcome
+from reactor.model import Commit, PickOutcome, State
 from reactor.pick.source import Source
 from reactor.remotes.fork import Fork
 
@@ -117,7 +117,7 @@ class Ledger:
         behind = [
             upstream.by_sha[sha]
             for sha, standing in self._replay.standings.items()
-            if standing.state == "reverted" and sha not in upstream.since_base
+            if standing.state == State.REVERTED and sha not in upstream.since_base
         ]
         behind.sort(key=lambda commit: commit.committed)
         entries = [self._full_entry(commit) for commit in (*behind, *self.gap)]
@@ -158,7 +158,7 @@ class Ledger:
 
     def missing_follow_ups(self, entry: Entry) -> tuple[Commit, ...]:
         """The follow-ups of a landed entry that the target neither has nor refused."""
-        if entry.state != "landed":
+        if entry.state != State.LANDED:
             return ()
         return tuple(fix for fix in self.follow_ups(entry.commit) if not self.entry(fix).is_settled)
 
@@ -217,12 +217,12 @@ class Ledger:
     def _with_what_it_waits_for(self, entry: Entry) -> Entry:
         """A bundle's reason for leaving a pick out goes stale as the commits that it names land."""
         evidence, upstream = entry.evidence, self._histories.upstream
-        if entry.state != "left-out" or evidence is None or evidence.outcome != PickOutcome.BLOCKED:
+        if entry.state != State.LEFT_OUT or evidence is None or evidence.outcome != PickOutcome.BLOCKED:
             return entry
         references = [reference_in(found, upstream.project) for found in references_in(evidence.reason)]
         # A name that the gap no longer holds has come in by a merge.
         named = [upstream.named_by(reference) for reference in dict.fromkeys(references) if reference]
-        waiting = [[c for c in commits if self._standing(c)[0].state != "landed"] for commits in named]
+        waiting = [[c for c in commits if self._standing(c)[0].state != State.LANDED] for commits in named]
         waits_for = tuple(dict.fromkeys(c for commits in waiting for c in commits if c != entry.commit))
         if not all(waiting):
             names = ", ".join(dict.fromkeys(commit.name for commit in waits_for))

@@ -42,7 +42,7 @@ def full_ledger(fork: Fork, source: Source, targets: Sequence[str]) -> list[Ledg
     if forge is None:
         return from_git
     pulls = forge.open_pulls()
-    waiting = [entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != "landed"]
+    waiting = [entry.commit.committed for ledger in from_git for entry in ledger.entries if entry.state != State.LANDED]
     if waiting:
         # A PR is never older than the commit that it picks.
         pulls += forge.closed_backports(datetime.fromtimestamp(min(waiting), UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
@@ -77,4 +77,6 @@ def overview(ledger: Ledger) -> Overview:
 
 def is_dealt_with(entry: Entry) -> bool:
     """The target's history, or a closed PR, says what became of it."""
-    return entry.state not in ("pending", "open") and not (entry.state == "left-out" and entry.since is None)
+    return entry.state not in (State.PENDING, State.OPEN) and not (
+        entry.state == State.LEFT_OUT and entry.since is None
+    )

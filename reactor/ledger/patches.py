@@ -8,7 +8,7 @@ from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.lines import common, size, telling
 from reactor.ledger.references import reference_in, references_in
 from reactor.ledger.upstream import UpstreamIndex, without_numbers
-from reactor.model import Commit
+from reactor.model import Commit, State
 
 #: A commit of the fork, and what was found in it.
 Finding = tuple[Commit, Claim]
@@ -47,7 +47,7 @@ def same_patches(originals: Sequence[Commit], own: Sequence[Commit], contents: C
             ):
                 continue
             matched.add(twin.sha)
-            yield commit, Claim(twin.sha, "landed", Kind.PATCH_ID, sure=presence == Presence.PRESENT)
+            yield commit, Claim(twin.sha, State.LANDED, Kind.PATCH_ID, sure=presence == Presence.PRESENT)
             break
 
 
@@ -72,7 +72,10 @@ def mentioned_patches(
                 continue
             presence = contents.presence(commit.tree, original)
             if presence != Presence.ABSENT:
-                yield commit, Claim(sha, "landed", Kind.PATCH_ID, sure=presence == Presence.PRESENT, detail="mentioned")
+                yield (
+                    commit,
+                    Claim(sha, State.LANDED, Kind.PATCH_ID, sure=presence == Presence.PRESENT, detail="mentioned"),
+                )
 
 
 def same_change_ids(originals: Sequence[Commit], own: Sequence[Commit]) -> Iterator[Finding]:
@@ -81,7 +84,7 @@ def same_change_ids(originals: Sequence[Commit], own: Sequence[Commit]) -> Itera
     for commit in own if by_id else ():
         for change_id in _change_ids(commit):
             if change_id in by_id:
-                yield commit, Claim(by_id[change_id].sha, "landed", Kind.CHERRY_PICK, detail="change-id")
+                yield commit, Claim(by_id[change_id].sha, State.LANDED, Kind.CHERRY_PICK, detail="change-id")
 
 
 def same_subjects(
@@ -98,7 +101,7 @@ def same_subjects(
         ours = set(contents.paths(commit))
         for original in sorted(namesakes, key=lambda original: len(ours ^ contents.taken_paths(original).keys())):
             if original.sha in wanted and _is_adapted_from(commit, original, contents, is_alone=is_alone):
-                yield commit, Claim(original.sha, "landed", Kind.TITLE, sure=False, detail="same-subject")
+                yield commit, Claim(original.sha, State.LANDED, Kind.TITLE, sure=False, detail="same-subject")
                 break
 
 

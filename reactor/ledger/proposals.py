@@ -8,6 +8,7 @@ from reactor.forge.protocol import PullRequest
 from reactor.ledger.claims import claims_in, revision_claims
 from reactor.ledger.entry import Claim, Evidence, Kind, Standing
 from reactor.ledger.upstream import UpstreamIndex
+from reactor.model import State
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.render.revisions import revisions_in
 
@@ -36,9 +37,9 @@ def _claims_of(pull: PullRequest, upstream: UpstreamIndex) -> list[Claim]:
     if claims or name == pull.head:
         return claims
     if name != number and number.isascii() and number.isdecimal() and len(number) < 10:
-        return [Claim(commit.sha, "landed", Kind.BRANCH) for commit in upstream.with_pr(int(number))]
+        return [Claim(commit.sha, State.LANDED, Kind.BRANCH) for commit in upstream.with_pr(int(number))]
     sha = upstream.with_sha(name)
-    return [Claim(sha, "landed", Kind.BRANCH)] if sha and not revisions_in(pull.body) else []
+    return [Claim(sha, State.LANDED, Kind.BRANCH)] if sha and not revisions_in(pull.body) else []
 
 
 def _add_proposal(
@@ -46,11 +47,11 @@ def _add_proposal(
 ) -> None:
     for claim in claims:
         before = standings.get(claim.sha, Standing())
-        if claim.is_pick and is_open and before.state != "landed":
-            standings[claim.sha] = Standing("open", evidence)
-        elif claim.is_pick and before.state in ("pending", "closed", "left-out"):
-            standings[claim.sha] = Standing("closed", evidence)
-        elif is_open and before.state in ("pending", "left-out"):
+        if claim.is_pick and is_open and before.state != State.LANDED:
+            standings[claim.sha] = Standing(State.OPEN, evidence)
+        elif claim.is_pick and before.state in (State.PENDING, State.CLOSED, State.LEFT_OUT):
+            standings[claim.sha] = Standing(State.CLOSED, evidence)
+        elif is_open and before.state in (State.PENDING, State.LEFT_OUT):
             # A skip or a decision that is still under review keeps automatic work away meanwhile.
             waiting = replace(evidence, reason=claim.reason or f"{claim.state} is proposed", outcome=claim.outcome)
-            standings[claim.sha] = Standing("left-out" if claim.state == "left-out" else "open", waiting)
+            standings[claim.sha] = Standing(State.LEFT_OUT if claim.state == State.LEFT_OUT else State.OPEN, waiting)

@@ -16,7 +16,7 @@ from reactor.ledger.reverts import reverts_among
 from reactor.ledger.tip import TipCheck
 from reactor.ledger.unnamed import unnamed_picks
 from reactor.ledger.verification import needs_verifying, verified
-from reactor.model import Commit, PickOutcome
+from reactor.model import Commit, PickOutcome, State
 from reactor.render.revisions import revisions_in
 
 #: For each of the fork's own commits, what it does with upstream's.
@@ -101,7 +101,7 @@ class Record:
 
     def _weigh(self, claims: Claims) -> Replay:
         """Goes from the cheap evidence to the costly, each time for the commits that are still unexplained."""
-        claimed = {claim.sha for made in claims.values() for claim in made if claim.state == "landed"}
+        claimed = {claim.sha for made in claims.values() for claim in made if claim.state == State.LANDED}
         self._contents.load_paths_ahead(commit for commit in self._upstream.gap if commit.sha not in claimed)
         self._verify(claims)
         self._add_decisions(claims)
@@ -115,7 +115,7 @@ class Record:
             replay = self._play(claims)
         for original in self._inherited:
             standing = replay.standings.get(original.sha, Standing())
-            if standing.state == "reverted" and standing.evidence and self._tip.is_back(original):
+            if standing.state == State.REVERTED and standing.evidence and self._tip.is_back(original):
                 replay.standings[original.sha] = replace(standing, evidence=replace(standing.evidence, sure=False))
         return replay
 
@@ -148,7 +148,7 @@ def _reopen(claims: Claims, shas: set[str]) -> None:
     for made in claims.values():
         for position, claim in enumerate(made):
             if claim.sha in shas and claim.outcome == PickOutcome.PRESENT:
-                made[position] = replace(claim, state="pending")
+                made[position] = replace(claim, state=State.PENDING)
 
 
 def _last_of_each(*claims: Claim) -> list[Claim]:

@@ -9,7 +9,7 @@ from reactor.ledger.reverts import Revert, looks_like_revert
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit, PickOutcome, State
 
-_OPPOSITE: dict[State, State] = {"landed": "reverted", "reverted": "landed"}
+_OPPOSITE: dict[State, State] = {State.LANDED: State.REVERTED, State.REVERTED: State.LANDED}
 
 
 class Replay:
@@ -59,7 +59,7 @@ class Replay:
             outcome=claim.outcome,
         )
         after = Standing(claim.state, evidence, commit.committed)
-        self.standings[claim.sha] = Standing() if claim.state == "pending" else after
+        self.standings[claim.sha] = Standing() if claim.state == State.PENDING else after
 
     def _is_inherited(self, sha: str) -> bool:
         evidence = self.standings.get(sha, Standing()).evidence
@@ -69,7 +69,7 @@ class Replay:
         """A pick of upstream's own revert is a pick."""
         upstream = self._upstream
         namesakes = upstream.with_subject(commit.subject)
-        picked = (upstream.by_sha[claim.sha] for claim in claims if claim.state == "landed")
+        picked = (upstream.by_sha[claim.sha] for claim in claims if claim.state == State.LANDED)
         return any(other.subject == commit.subject for other in namesakes) or any(map(looks_like_revert, picked))
 
     def _undoing(self, revert: Revert) -> list[Claim]:
@@ -78,22 +78,22 @@ class Replay:
             shas = list(filter(None, map(self._upstream.with_sha, revert.hashes)))
             if not shas and not revert.undoes:
                 shas = self._titled(revert.title or "")
-            undone = [Claim(sha, "landed", Kind.REVERT) for sha in shas if self._state(sha) == "landed"]
-        return [Claim(claim.sha, _OPPOSITE.get(claim.state, "pending"), Kind.REVERT) for claim in undone]
+            undone = [Claim(sha, State.LANDED, Kind.REVERT) for sha in shas if self._state(sha) == State.LANDED]
+        return [Claim(claim.sha, _OPPOSITE.get(claim.state, State.PENDING), Kind.REVERT) for claim in undone]
 
     def _reapplying(self, revert: Revert) -> list[Claim]:
         """Whatever the commit of that title brought, and was backed out since."""
         brought = (claim for commit in revert.reapplies for claim in self._effects[commit.sha])
-        shas = {claim.sha for claim in brought if claim.state == "landed"}
+        shas = {claim.sha for claim in brought if claim.state == State.LANDED}
         shas.update(self._titled(revert.reapplied_title or ""))
-        return [Claim(sha, "landed", Kind.REVERT) for sha in sorted(shas) if self._state(sha) == "reverted"]
+        return [Claim(sha, State.LANDED, Kind.REVERT) for sha in sorted(shas) if self._state(sha) == State.REVERTED]
 
     def _effects_with_branch(self, commit: Commit) -> list[Claim]:
         """Reverting a merge undoes all that it brought in."""
         effects = []
         if len(commit.parents) > 1:
             for sha in self._repo.shas("--reverse", "--topo-order", f"{commit.parents[0]}..{commit.sha}"):
-                own = [Claim(sha, "landed", Kind.ANCESTRY)] if sha in self._upstream.by_sha else []
+                own = [Claim(sha, State.LANDED, Kind.ANCESTRY)] if sha in self._upstream.by_sha else []
                 effects += self._effects.get(sha, own)
         effects += self._effects[commit.sha]
         # What it only found there is still there.
@@ -111,15 +111,15 @@ class Replay:
 
 
 def by_ancestry(commit: Commit) -> Standing:
-    return Standing("landed", Evidence(Kind.ANCESTRY, commit.sha))
+    return Standing(State.LANDED, Evidence(Kind.ANCESTRY, commit.sha))
 
 
 def _overrides(claim: Claim, before: Standing) -> bool:
-    if before.state == "landed":
+    if before.state == State.LANDED:
         # A real pick replaces a guess, and the record of a pick that changed nothing.
         is_weak = before.evidence is not None and (not before.evidence.sure or before.evidence.outcome is not None)
-        return claim.state == "reverted" or (is_weak and claim.is_pick and claim.sure)
-    if claim.state == "left-out":
-        return before.state in ("pending", "left-out")
-    is_only_passed_by = claim.state == "pending" and claim.in_order
+        return claim.state == State.REVERTED or (is_weak and claim.is_pick and claim.sure)
+    if claim.state == State.LEFT_OUT:
+        return before.state in (State.PENDING, State.LEFT_OUT)
+    is_only_passed_by = claim.state == State.PENDING and claim.in_order
     return not is_only_passed_by

@@ -13,7 +13,7 @@ from reactor.ledger.replay import by_ancestry
 from reactor.ledger.reverts import looks_like_revert, reverts_among
 from reactor.ledger.upstream import UpstreamIndex, title_of
 from reactor.ledger.verification import needs_verifying
-from reactor.model import Commit
+from reactor.model import Commit, State
 from reactor.pick.picker import Picker
 from reactor.render.revisions import revisions_in
 
@@ -120,4 +120,4 @@ def _plain_pick(own: Commit, original: Commit) -> Standing | None:
         return None
     if claims[0].kind != Kind.TRAILER or not claims[0].is_pick or needs_verifying(own, claims):
         return None
-    return Standing("landed", Evidence(Kind.TRAILER, own.sha), own.committed)
+    return Standing(State.LANDED, Evidence(Kind.TRAILER, own.sha), own.committed)

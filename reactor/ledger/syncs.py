@@ -7,7 +7,7 @@ from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.lines import Lines, common, opposes, size, telling
 from reactor.ledger.patches import Finding
-from reactor.model import Commit
+from reactor.model import Commit, State
 
 # So many commits in a row may touch a file that the sync does not, because upstream undid that again.
 _LONGEST_BREAK = 5
@@ -110,7 +110,7 @@ def _held(commit: Commit, run: Sequence[Commit], contents: Contents) -> list[Cla
         # Before a commit that it holds, a sync may have settled a conflict in its own words.
         may_be_reworked = presence == Presence.UNCLEAR and bool(claims) and not reworked.isdisjoint(paths)
         if is_sure or may_be_reworked:
-            claims.append(Claim(original.sha, "landed", Kind.PATCH_ID, sure=is_sure, detail="sync"))
+            claims.append(Claim(original.sha, State.LANDED, Kind.PATCH_ID, sure=is_sure, detail="sync"))
         (held if is_sure else doubtful).update(lines)
     is_sync = len(claims) > 1 and 2 * sum(claim.sure for claim in claims) >= len(run)
     return claims[::-1] if is_sync else []

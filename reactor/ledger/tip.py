@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Standing
 from reactor.ledger.histories import Histories
-from reactor.model import Commit, PickOutcome
+from reactor.model import Commit, PickOutcome, State
 
 _SIGNS_OF_A_CONFLICT = ("[CONFLICTS]", "Unresolved conflicts:", "conflicts remain", "Conflicts:\n")
 _OPENING_MARKER = re.compile(rb"<{7,}(?: |$)")
@@ -102,6 +102,6 @@ class TipCheck:
     def _landing(self, standing: Standing) -> Commit | None:
         """The fork's own commit by which it landed."""
         evidence = standing.evidence
-        if standing.state != "landed" or evidence is None or evidence.commit not in self._position:
+        if standing.state != State.LANDED or evidence is None or evidence.commit not in self._position:
             return None
         return self._own[self._position[evidence.commit]]

@@ -7,7 +7,7 @@ from reactor.ledger.entry import Claim, Standing
 from reactor.ledger.patches import Finding, mentioned_patches, same_change_ids, same_patches, same_subjects
 from reactor.ledger.syncs import squashed_syncs
 from reactor.ledger.upstream import UpstreamIndex
-from reactor.model import Commit
+from reactor.model import Commit, State
 
 
 def unnamed_picks(
@@ -46,7 +46,7 @@ class _Search:
         self.unexplained = [c for c in upstream.by_sha.values() if len(c.parents) < 2 or upstream.merge_of(c) == c]
         self.silent = silent
         self.findings: list[Finding] = []
-        self._explain(sha for sha, standing in standings.items() if standing.state == "landed")
+        self._explain(sha for sha, standing in standings.items() if standing.state == State.LANDED)
 
     def add(self, findings: Iterable[Finding]) -> None:
         new = list(findings)
@@ -55,7 +55,7 @@ class _Search:
         self.silent = [commit for commit in self.silent if commit.sha not in speaking]
         # What was backed out may have been picked once more, later.
         shas = (claim.sha for _, claim in new)
-        self._explain(sha for sha in shas if self._standings.get(sha, Standing()).state != "reverted")
+        self._explain(sha for sha in shas if self._standings.get(sha, Standing()).state != State.REVERTED)
 
     def _explain(self, shas: Iterable[str]) -> None:
         originals = [self._upstream.by_sha[sha] for sha in shas]

@@ -14,7 +14,7 @@ from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.indirect import SECOND_HAND
 from reactor.ledger.lines import Lines, common, opposes, size, telling
 from reactor.ledger.upstream import UpstreamIndex
-from reactor.model import Commit, PickOutcome
+from reactor.model import Commit, PickOutcome, State
 from reactor.render.revisions import is_sealed
 
 # In a larger bundle, files are read only where they have to be: reading all would double the ledger's time.
@@ -78,7 +78,7 @@ def verified(commit: Commit, claims: Sequence[Claim], upstream: UpstreamIndex, c
             # In their own lists, people also count a pick that they found not to apply to the fork.
             kept.append(replace(claim, sure=False))
         elif claim.in_order:
-            kept.append(replace(claim, state="pending"))  # In-order work has passed it all the same.
+            kept.append(replace(claim, state=State.PENDING))  # In-order work has passed it all the same.
     return kept + others
 
 

@@ -9,7 +9,7 @@ from reactor.errors import ReactorError
 from reactor.forge.protocol import PullRequest
 from reactor.git.repo import Repo
 from reactor.ledger.ledger import Ledger
-from reactor.model import Branch, Change, Commit, CommitId
+from reactor.model import Branch, Change, Commit, CommitId, State
 from reactor.plan.plan import BranchKind, branch_name, kind_of_branch, short_name
 from reactor.remotes.fork import Fork
 from reactor.render.revisions import Revision, is_sealed, revisions_in
@@ -81,7 +81,7 @@ def free_branch(ledger: Ledger, steps: Sequence[Change], *, is_bundle: bool) -> 
     if not strangers:
         return usual
     whole = ledger.widened()
-    landed = {claim.sha for claims in whole.picked_by.values() for claim in claims if claim.state == "landed"}
+    landed = {claim.sha for claims in whole.picked_by.values() for claim in claims if claim.state == State.LANDED}
     return usual if landed.issuperset(strangers) else other
 
 

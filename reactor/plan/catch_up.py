@@ -8,7 +8,7 @@ from reactor.git.runner import GitError
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
-from reactor.model import Change, Commit, Merge, PickOutcome
+from reactor.model import Change, Commit, Merge, PickOutcome, State
 from reactor.pick.origins import builds_on
 from reactor.plan.plan import Hold
 from reactor.plan.request import CatchUp
@@ -22,7 +22,7 @@ def waiting_entries(ledger: Ledger, asked: CatchUp) -> list[Entry]:
     return [
         entry
         for position, entry in enumerate(ledger.entries)
-        if entry.may_retry or (entry.state == "pending" and position >= start)
+        if entry.may_retry or (entry.state == State.PENDING and position >= start)
     ]
 
 
@@ -35,7 +35,7 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules
         return [Change.of(entry.commit) for entry in entries]
     repo, picker = ledger.source.repo, ledger.source.picker(ledger.tip)
     tree, room = ledger.tree, asked.count
-    still_out = {entry.commit.sha for entry in ledger.entries if entry.state not in ("landed", "pending")}
+    still_out = {entry.commit.sha for entry in ledger.entries if entry.state not in (State.LANDED, State.PENDING)}
     chosen: list[Change] = []
     for entry in entries:
         if not room or len(chosen) == limits.PICKS_PER_COMMAND:
@@ -78,7 +78,7 @@ def barred_commits(ledger: Ledger, commits: Sequence[Commit], barrier: tuple[str
     outside = [
         entry
         for entry in ledger.entries
-        if not entry.is_settled and entry.state != "pending" and entry.commit.sha not in shas
+        if not entry.is_settled and entry.state != State.PENDING and entry.commit.sha not in shas
     ]
     paths = changed_paths(ledger.source.repo, [entry.commit for entry in outside])
     first = next((entry for entry in outside if any(map(matcher(barrier), paths[entry.commit.sha]))), None)

@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
-from reactor.model import Change, Commit, Conflict
+from reactor.model import Change, Commit, Conflict, State
 from reactor.pick.origins import fork_writers
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.render.text import shorten
 
-_DECIDED = ("deferred", "wont-port")
 _MOST_CAUSES = 3
 
 
@@ -48,7 +47,7 @@ class Diagnosis:
             return
         ledger = self._ledger = self._ledger.widened()
         coming = self._asked | {commit.sha for commit in self.taken}
-        missing = [entry.commit for entry in ledger.entries if entry.state != "landed"]
+        missing = [entry.commit for entry in ledger.entries if entry.state != State.LANDED]
         missing = [commit for commit in missing if commit.sha not in coming]
         search = PrerequisiteSearch(self._picker, missing, self._most_candidates)
         needs = search.find(self._tree, commits)
@@ -61,7 +60,7 @@ class Diagnosis:
                 )
             return
         self.needs += needs
-        decided = [entry for entry in map(ledger.entry, needs) if entry.state in _DECIDED]
+        decided = [entry for entry in map(ledger.entry, needs) if entry.state.is_decided]
         for entry in decided:
             why = f" ({entry.evidence.reason})" if entry.evidence and entry.evidence.reason else ""
             self.warnings.append(

@@ -40,7 +40,11 @@ class Hold(Struct, frozen=True):
     state: State
 
     def __str__(self) -> str:
-        return f"{self.name}, which was left out" if self.state == "left-out" else f"{self.name}, which is {self.state}"
+        return (
+            f"{self.name}, which was left out"
+            if self.state == State.LEFT_OUT
+            else f"{self.name}, which is {self.state}"
+        )
 
 
 class Plan(Struct, frozen=True, kw_only=True):

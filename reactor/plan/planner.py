@@ -9,7 +9,7 @@ from reactor.errors import UsageError
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import full_ledger
-from reactor.model import Branch, Change, Commit, CommitId, Progress, TreeId
+from reactor.model import Branch, Change, Commit, CommitId, Progress, State, TreeId
 from reactor.pick.source import Source
 from reactor.plan.branches import free_branch, open_bundle_with, open_pulls_of_kind
 from reactor.plan.catch_up import barred_commits, next_changes, waiting_entries
@@ -81,7 +81,7 @@ class Planner:
         policy = Policy.CATCH_UP if request.in_order else Policy.BUNDLE if options.bundle else Policy.WHOLE
         if request.in_order:
             # In-order work never overrides a decision, even one that was made after its PR opened.
-            changes = [each for each in changes if ledger.entry(each.commits[0]).state not in ("deferred", "wont-port")]
+            changes = [each for each in changes if not ledger.entry(each.commits[0]).state.is_decided]
         steps = _in_upstreams_order(ledger, [_only_missing_parts(ledger, change) for change in changes])
         known = _Standing(ledger, steps, force=options.force)
         warnings = [warning for change in changes for warning in change.warnings] + known.warnings
@@ -104,7 +104,7 @@ class Planner:
         shas = {commit.sha for commit in commits}
         is_bundle = policy != Policy.WHOLE or len(steps) > 1
         branch = Branch(request.branch or free_branch(ledger, steps, is_bundle=is_bundle))
-        lacking = [] if policy == Policy.WHOLE else [e for e in ledger.widened().entries if e.state != "landed"]
+        lacking = [] if policy == Policy.WHOLE else [e for e in ledger.widened().entries if e.state != State.LANDED]
         wanted = {commit.sha for change in changes for commit in change.commits} - known.present.keys()
         may_be_covered = (
             wanted and policy == Policy.WHOLE and not (request.branch or options.force or options.no_submit)
@@ -128,7 +128,7 @@ class Planner:
             held={
                 entry.commit.sha: Hold(entry.commit.name, entry.state)
                 for entry in lacking
-                if entry.state != "pending" and entry.commit.sha not in shas
+                if entry.state != State.PENDING and entry.commit.sha not in shas
             },
             barred=barred_commits(ledger, commits, self._settings.paths.barrier) if request.in_order else {},
             needs=tuple(needs),
@@ -145,7 +145,7 @@ class Planner:
         (ledger,) = full_ledger(self._fork, self._source, bundle.targets)
         held = {commit.sha for commit in self._source.upstream.commits(bundle.commits)}
         last = max((number for number, entry in enumerate(ledger.entries) if entry.commit.sha in held), default=-1)
-        later = [entry for entry in ledger.entries[last + 1 :] if entry.state == "pending" or entry.may_retry]
+        later = [entry for entry in ledger.entries[last + 1 :] if entry.state == State.PENDING or entry.may_retry]
         return tuple(change.sha for change in self.next_changes(ledger, later, asked, bundle.options))
 
     def _catch_up(self, ledger: Ledger, request: Request, asked: CatchUp) -> Plan:
@@ -218,9 +218,9 @@ class _Standing:
         self._ledger = ledger
         for change in changes:
             for entry in map(ledger.entry, change.commits):
-                if entry.state == "landed" and not force:
+                if entry.state == State.LANDED and not force:
                     self._add_landed(entry)
-                elif entry.state in ("deferred", "wont-port", "reverted") and entry.evidence:
+                elif entry.state in (State.DEFERRED, State.WONT_PORT, State.REVERTED) and entry.evidence:
                     why = f" ({entry.evidence.reason})" if entry.evidence.reason else ""
                     self.warnings.append(
                         f"{entry.commit.name} is {entry.state} on {ledger.target}{why}. This pick overrides that."

@@ -12,6 +12,7 @@ from reactor.gate.report import Verdict
 from reactor.git.history import changed_paths
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
+from reactor.model import State
 from reactor.pick.origins import builds_on
 from reactor.plan.marker import marker_in
 from reactor.plan.plan import BranchKind, Plan, branch_name, kind_of_branch, short_name
@@ -102,7 +103,7 @@ class Queue:
 
     def _watched(self) -> list[Entry]:
         ledger, watch, source = self._ledger, self._watch, self._ledger.source
-        entries = [entry for entry in ledger.entries if entry.state == "pending" or entry.may_retry]
+        entries = [entry for entry in ledger.entries if entry.state == State.PENDING or entry.may_retry]
         if watch.since:
             since = source.upstream.commit(watch.since).sha
             later = set(source.repo.shas("--first-parent", ledger.upstream_tip, f"^{since}"))
@@ -144,8 +145,8 @@ class Queue:
 
     def _singles(self, entries: Sequence[Entry], room: Room, seen: set[str]) -> Iterator[Choice]:
         # What is open, or will be, is worth waiting for.
-        coming = {entry.commit.sha for entry in self._ledger.entries if entry.state == "open"}
-        coming |= {entry.commit.sha for entry in self._watched() if entry.state == "pending"}
+        coming = {entry.commit.sha for entry in self._ledger.entries if entry.state == State.OPEN}
+        coming |= {entry.commit.sha for entry in self._watched() if entry.state == State.PENDING}
         for entry in entries:
             if not room.has(draft=False) and not room.has(draft=True):
                 return
@@ -177,7 +178,10 @@ class Queue:
         seen.update(commit.sha for commit in change.commits)
         if branch_name(ledger.target, short_name(change)) in self._turned_away:
             return None
-        if any(each.state not in ("pending", "landed", "left-out") for each in map(ledger.entry, change.commits)):
+        if any(
+            each.state not in (State.PENDING, State.LANDED, State.LEFT_OUT)
+            for each in map(ledger.entry, change.commits)
+        ):
             return None
         plan = self._planner.plan_changes(ledger, [change], Request())
         is_draft = self._will_be_draft(plan)

@@ -20,7 +20,7 @@ from reactor.render.commands import for_the_record
 from reactor.render.revisions import Revision, Verb
 from reactor.render.text import bare_subject
 
-_VERBS: dict[Choice, Verb] = {"defer": Verb.DEFER, "wont-port": Verb.WONT_PORT, "none": Verb.UNDO}
+_VERBS = {Choice.DEFER: Verb.DEFER, Choice.WONT_PORT: Verb.WONT_PORT, Choice.NONE: Verb.UNDO}
 
 
 class Decided(Struct, frozen=True):
@@ -52,7 +52,6 @@ class DecisionPublisher:
         reason: str,
         options: Options,
     ) -> Decided:
-        """The choice "none" takes an earlier decision back."""
         wording = self._wording
         branch = branch_name(ledger.target, f"decision-{short_name(change)}")
         decisions = _decisions(ledger, change, blocked, choice, reason)
@@ -88,8 +87,8 @@ def _decisions(
     ledger: Ledger, change: Change, blocked: Sequence[Commit], choice: Choice, reason: str
 ) -> list[Decision]:
     commits = list(change.commits)
-    if choice == "none":
-        commits = [commit for commit in commits if ledger.entry(commit).state in ("deferred", "wont-port")]
+    if choice == Choice.NONE:
+        commits = [commit for commit in commits if ledger.entry(commit).state.is_decided]
     along = f"{held_up_reason(change)} {reason}".strip()
     return [
         *(Decision(decision=choice, commit=commit.sha, pr=change.pr, reason=reason) for commit in commits),
@@ -101,6 +100,6 @@ def _tree_with(repo: Repo, tree: str, decisions: Sequence[Decision]) -> TreeId:
     edits: dict[str, Blob | None] = {}
     for decision in decisions:
         # A decision that only a revision line records has no file to delete, so a file has to outweigh it.
-        deletes = decision.decision == "none" and repo.files(tree, decision.path)
+        deletes = decision.decision == Choice.NONE and repo.files(tree, decision.path)
         edits[decision.path] = None if deletes else Blob("100644", repo.write_blob(decision.to_toml()))
     return repo.edit_tree(tree, edits)

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from reactor import limits
 from reactor.ledger.entry import Entry
-from reactor.model import Commit
+from reactor.model import Commit, State
 from reactor.render.commands import command_line
 from reactor.status.blockers import Blocker
 
@@ -36,16 +36,16 @@ class Advice(Struct, frozen=True):
         return shlex.join(["-t", self.target, "--bundle", *self.source_flags])
 
     def resolve(self, entry: Entry) -> str:
-        is_in_open_bundle = entry.state == "left-out" and entry.since is None
+        is_in_open_bundle = entry.state == State.LEFT_OUT and entry.since is None
         if is_in_open_bundle:
             return self.command("resolve", [entry.commit], "--bundle")
         return self.command("resolve", [entry.commit])
 
     def unblock(self, blocker: Blocker, entry: Entry, first_blocked: Entry) -> str:
         """Where the fork chose to do without the blocker, the first pick that needs it has to be adapted."""
-        if entry.state in ("wont-port", "deferred", "reverted", "closed") and not blocker.is_barrier:
+        if entry.state in (State.WONT_PORT, State.DEFERRED, State.REVERTED, State.CLOSED) and not blocker.is_barrier:
             return self.resolve(first_blocked)
-        if blocker.conflicts or entry.state == "open":
+        if blocker.conflicts or entry.state == State.OPEN:
             return self.resolve(entry)
         return self.take([blocker.commit], "--with-deps")
 

@@ -10,12 +10,12 @@ from reactor.git.runner import GitError
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
-from reactor.model import Commit, Conflict, PickOutcome
+from reactor.model import Commit, Conflict, PickOutcome, State
 from reactor.pick.origins import builds_on, undoes
 from reactor.resolve.automatic import resolve_automatically
 from reactor.settings.patterns import matcher
 
-_SET_ASIDE = ("left-out", "deferred", "reverted", "closed")
+_SET_ASIDE = (State.LEFT_OUT, State.DEFERRED, State.REVERTED, State.CLOSED)
 
 
 class Blocker(Struct, frozen=True, kw_only=True):
@@ -74,14 +74,18 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[str] = frozens
     position = {commit.sha: index for index, commit in enumerate(ledger.gap)}
     # Whoever decides on a commit behind the frontier also means the passed-over commits that follow it.
     start = min([overview(ledger).frontier_position, *(position[sha] for sha in without if sha in position)])
-    missing = {entry.commit.sha for entry in ledger.entries if entry.state != "landed"}
+    missing = {entry.commit.sha for entry in ledger.entries if entry.state != State.LANDED}
     reverted = {revert.sha: sha for sha, revert in ledger.reverts.items()}
     tried: list[Commit] = []
     left_out: dict[str, LeftOut] = {}
     tree = ledger.tree
     for index, commit in enumerate(ledger.gap):
         entry = ledger.entry(commit)
-        is_due = entry.state == "left-out" or _is_under_review(entry) or (entry.state == "pending" and index >= start)
+        is_due = (
+            entry.state == State.LEFT_OUT
+            or _is_under_review(entry)
+            or (entry.state == State.PENDING and index >= start)
+        )
         if not is_due or commit.sha in without:
             continue
         tried.append(commit)
@@ -103,11 +107,11 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[str] = frozens
 
 def _is_under_review(entry: Entry) -> bool:
     """An open PR picks it. An open PR that only proposes a decision gives a reason."""
-    return entry.state == "open" and not (entry.evidence and entry.evidence.reason)
+    return entry.state == State.OPEN and not (entry.evidence and entry.evidence.reason)
 
 
 def broke_the_gate(entry: Entry) -> bool:
-    return entry.state == "left-out" and entry.evidence is not None and entry.evidence.outcome == PickOutcome.FAILED
+    return entry.state == State.LEFT_OUT and entry.evidence is not None and entry.evidence.outcome == PickOutcome.FAILED
 
 
 def _pick(ledger: Ledger, tree: str, commit: Commit, missing: Set[str], *, use_rules: bool) -> str | LeftOut:
@@ -118,7 +122,7 @@ def _pick(ledger: Ledger, tree: str, commit: Commit, missing: Set[str], *, use_r
         if not merge.conflicts:
             # A fix that changes nothing today is needed once its bug lands, unless the fork refused that.
             mended = picker.repo.commits(sorted(undoes(picker, commit, tree, merge.tree) & missing))
-            needs = frozenset(each.sha for each in mended if ledger.entry(each).state != "wont-port")
+            needs = frozenset(each.sha for each in mended if ledger.entry(each).state != State.WONT_PORT)
             return LeftOut(needs=needs) if needs else merge.tree
         resolutions = resolve_automatically(picker.repo, merge) if use_rules else ()
         resolved = {resolution.path: resolution.blob for resolution in resolutions}
@@ -167,7 +171,7 @@ def _barriers(ledger: Ledger, trial: Trial, patterns: Sequence[str]) -> dict[str
     paths = changed_paths(ledger.source.repo, stopped)
     is_barrier = matcher(tuple(patterns))
     position = {commit.sha: index for index, commit in enumerate(ledger.gap)}
-    waiting = [commit.sha for commit in trial.tried if ledger.entry(commit).state != "open"]
+    waiting = [commit.sha for commit in trial.tried if ledger.entry(commit).state != State.OPEN]
     return {
         commit.sha: {sha for sha in waiting if position[sha] > position[commit.sha]}
         for commit in stopped

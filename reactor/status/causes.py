@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
-from reactor.model import Commit, Conflict
+from reactor.model import Commit, Conflict, State
 from reactor.pick.origins import builds_on, fork_writers
 from reactor.status.forecast import THREADS
 
@@ -22,7 +22,7 @@ class Cause(Struct, frozen=True):
 def causes_of(ledger: Ledger, conflicts: Sequence[tuple[Commit, Conflict]]) -> dict[tuple[str, str], Cause]:
     """By the id of the picked commit and the path. Each costs a blame or two."""
     picker = ledger.source.picker(ledger.tip)
-    missing = [entry.commit for entry in ledger.entries if entry.state != "landed"]
+    missing = [entry.commit for entry in ledger.entries if entry.state != State.LANDED]
 
     def cause_of(commit: Commit, conflict: Conflict) -> Cause:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from reactor.model import Commit
+from reactor.model import Commit, State
 from reactor.render.text import one_line, plural, shorten, some
 from reactor.status.query import Row, Status
 from reactor.status.wording import evidence_place, headline, lag, why_it_blocks
@@ -14,11 +14,11 @@ _MOST_ROWS = 20
 _MOST_BLOCKERS = 10
 _STYLES = {
     "clean": "green",
-    "landed": "green",
-    "deferred": "yellow",
-    "left-out": "yellow",
+    State.LANDED: "green",
+    State.DEFERRED: "yellow",
+    State.LEFT_OUT: "yellow",
     "conflict": "red",
-    "reverted": "red",
+    State.REVERTED: "red",
 }
 
 
@@ -108,7 +108,7 @@ def _style(row: Row) -> str | None:
         return "red"
     style = _STYLES.get(row.forecast.outcome if row.forecast else row.entry.state)
     is_unsure = row.entry.evidence is not None and not row.entry.evidence.sure
-    is_reverted = row.reverted_by is not None and row.entry.state != "landed"
+    is_reverted = row.reverted_by is not None and row.entry.state != State.LANDED
     if style == "green" and (is_unsure or is_reverted or row.missing_follow_ups):
         return "yellow"
     return style
@@ -128,9 +128,9 @@ def _remarks(row: Row) -> str:
 
 
 def _follow_ups_to_name(row: Row) -> Sequence[Commit]:
-    if row.entry.state == "landed":
+    if row.entry.state == State.LANDED:
         return row.missing_follow_ups
-    return () if row.entry.state == "wont-port" else row.follow_ups
+    return () if row.entry.state == State.WONT_PORT else row.follow_ups
 
 
 def _notes(row: Row) -> Iterator[str]:

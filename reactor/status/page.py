@@ -10,7 +10,7 @@ from typing import Any
 
 from reactor import limits
 from reactor.git.history import changed_paths
-from reactor.model import Commit, Conflict, Progress
+from reactor.model import Commit, Conflict, Progress, State
 from reactor.remotes.location import Project
 from reactor.render.templates import Templates
 from reactor.render.text import plural
@@ -138,7 +138,7 @@ class _TargetView:
                 "first": self._link(blocker.first_blocked) if blocker.is_passed_over else None,
             }
             items.append(item)
-        due = [entry for entry in map(ledger.entry, self._status.trial.tried) if entry.state != "open"]
+        due = [entry for entry in map(ledger.entry, self._status.trial.tried) if entry.state != State.OPEN]
         # A catch-up would take more than a narrowed page lists.
         offers_catch_up = bool(due) and not self._status.query.is_narrowed
         return {
@@ -246,22 +246,22 @@ class _TargetView:
         """Each with what it does, the likeliest first."""
         advice, entry, commit = self._advice, row.entry, row.entry.commit
         commands = []
-        if entry.state == "landed":
+        if entry.state == State.LANDED:
             if row.missing_follow_ups:
                 commands.append(("Take what it lacks", advice.take(row.missing_follow_ups, "--with-deps")))
             if entry.evidence and not entry.evidence.sure:
                 commands.append(("Try the pick, to be sure", advice.take([commit])))
-        elif entry.state == "wont-port":
+        elif entry.state == State.WONT_PORT:
             commands.append(("Take the decision back", advice.command("wont-port", [commit], "--undo")))
         elif _conflicts(row):
             commands.append(("Take it with what it needs", advice.take([commit], "--with-deps")))
             commands.append(("Resolve it by hand", advice.resolve(entry)))
-        elif entry.state != "open":
+        elif entry.state != State.OPEN:
             commands.append(("Take it", advice.take([commit])))
         if blocker and blocker.is_passed_over:
             first = self._ledger.entry(blocker.first_blocked)
             commands.append((f"Do without it, and adapt {first.commit.name}", advice.resolve(first)))
-        if blocker and entry.state in ("pending", "left-out"):
+        if blocker and entry.state in (State.PENDING, State.LEFT_OUT):
             reason = f"{commit.name} holds up the catch-up"
             defer = advice.command("defer", [commit], "--and-blocked", "--reason", reason)
             commands.append(("Defer it, and the picks that need it", defer))

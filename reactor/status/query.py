@@ -1,7 +1,7 @@
 """The answer to "do we have this?": the ledger, filtered, with its overview and forecasts."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 from msgspec import Struct
 
@@ -56,7 +56,7 @@ class Row(Struct, frozen=True, kw_only=True):
     def is_ready(self) -> bool:
         """It applies by itself, and neither upstream nor the gate has spoken against it."""
         is_clean = self.forecast is not None and self.forecast.outcome == "clean"
-        is_waiting = self.entry.state in ("pending", "left-out")
+        is_waiting = self.entry.state in (State.PENDING, State.LEFT_OUT)
         return is_clean and is_waiting and self.reverted_by is None and not broke_the_gate(self.entry)
 
 
@@ -82,12 +82,12 @@ class Status(Struct, frozen=True, kw_only=True):
         """The missing follow-ups that no PR holds and nobody has decided on, oldest first."""
         missing = {fix.sha for _, fixes in self.missing_follow_ups for fix in fixes}
         entries = (self.ledger.entry(commit) for commit in self.ledger.gap if commit.sha in missing)
-        return [entry.commit for entry in entries if entry.state in ("pending", "left-out")]
+        return [entry.commit for entry in entries if entry.state in (State.PENDING, State.LEFT_OUT)]
 
 
 def status_of(workspace: Workspace, targets: Sequence[str], query: Query) -> list[Status]:
-    if unknown := [state for state in query.states if state not in get_args(State)]:
-        raise UsageError("bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(get_args(State))}.")
+    if unknown := [state for state in query.states if state not in list(State)]:
+        raise UsageError("bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(State)}.")
     options = workspace.place
     flags = source_flags(
         upstream=options.upstream, upstream_branch=options.upstream_branch, config=options.config, remote=options.remote
@@ -100,7 +100,7 @@ def _status(ledger: Ledger, settings: Settings, query: Query, *, flags: Sequence
     rows = _rows(ledger, query, progress)
     trial = Trial(tried=(), left_out={})
     blockers = []
-    if query.blockers and any(row.entry.state != "landed" for row in rows):
+    if query.blockers and any(row.entry.state != State.LANDED for row in rows):
         progress(f"Trying a catch-up of {ledger.target}")
         trial = try_catch_up(ledger, use_rules=settings.resolver.builtin)
         listed = {row.entry.commit.sha for row in rows}
@@ -139,7 +139,7 @@ def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
         waiting = [
             entry.commit
             for entry in entries
-            if entry.state in ("pending", "left-out") or (numbers and entry.state != "landed")
+            if entry.state in (State.PENDING, State.LEFT_OUT) or (numbers and entry.state != State.LANDED)
         ]
         if waiting:
             progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")
@@ -195,7 +195,7 @@ def status_json(status: Status) -> dict[str, Any]:
         "oldest_waiting": _commit_json(summary.oldest_waiting) if summary.oldest_waiting else None,
         "oldest_waiting_days": summary.oldest_waiting_days,
         "lacking_follow_ups": [_commit_json(entry.commit) for entry in status.ledger.lacking_follow_ups],
-        "counts": {"landed": 0, "pending": 0, **summary.counts},
+        "counts": {State.LANDED: 0, State.PENDING: 0, **summary.counts},
         "entries": [_row_json(row) for row in status.rows],
     }
     if status.query.blockers:

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from reactor.ledger.entry import Entry, Evidence
 from reactor.ledger.overview import Overview
+from reactor.model import State
 from reactor.render.text import plural
 from reactor.status.blockers import Blocker
 
@@ -35,7 +36,7 @@ def why_it_blocks(blocker: Blocker, entry: Entry) -> str:
     reasons = []
     if blocker.is_barrier:
         reasons.append("a barrier")
-    if entry.state != "pending":
+    if entry.state != State.PENDING:
         reasons.append(entry.state)
     elif blocker.is_passed_over:
         reasons.append("passed over")
