@@ -28,7 +28,9 @@ class Race:
 
     def reactor(self, pulls: Sequence[Pull]) -> Measured:
         numbers = ",".join(str(pull.number) for pull in pulls)
-        command = [scratch.REACTOR, "backport", "--pr", numbers, "--skip-tests", *["--bundle"] * (len(pulls) > 1)]
+        command = [scratch.REACTOR, "backport", "--pr", numbers, "--skip-tests"]
+        if len(pulls) > 1:
+            command.append("--bundle")
         return self._checked(measure(command, self.ours, self.hosting.environment), len(pulls))
 
     def peer(self, pull: Pull) -> Measured:

@@ -1,10 +1,12 @@
 """`reactor doctor`."""
 
 import typer
+from msgspec import to_builtins
 
 from reactor.cli import options as o
 from reactor.cli.terminal import session
 from reactor.errors import Exit
+from reactor.workspace import WorkspaceOptions
 
 _STYLES = {"ok": "green", "warning": "yellow", "error": "red"}
 
@@ -20,11 +22,9 @@ def doctor(
 ) -> None:
     """Check the token, the repository, the settings, the gate and the workflow."""
     with session(json, "findings") as terminal:
-        from msgspec import to_builtins
-
+        # It reads workflows, and PyYAML is slow to import.
         from reactor.onboarding.doctor.examine import SETTINGS, examine
         from reactor.onboarding.doctor.finding import Level
-        from reactor.workspace import WorkspaceOptions
 
         findings = examine(
             WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress, target or ()

@@ -7,6 +7,7 @@ from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.terminal import session
+from reactor.workspace import WorkspaceOptions
 
 
 class ForgeName(StrEnum):
@@ -27,8 +28,8 @@ def init(
 ) -> None:
     """Write the fork's settings and its workflow."""
     with session(json, "written") as terminal:
+        # It reads workflows, and PyYAML is slow to import.
         from reactor.onboarding.init import initialize, open_workspace
-        from reactor.workspace import WorkspaceOptions
 
         forge_name = forge.value if forge else None
         options = WorkspaceOptions(repo=repo, remote=remote, upstream=upstream, upstream_branch=upstream_branch)

@@ -1,16 +1,19 @@
 """`reactor status`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.terminal import Terminal, session
+from reactor.engine.engine import fetched_targets
 from reactor.errors import UsageError
-
-if TYPE_CHECKING:
-    from reactor.status.query import Status
+from reactor.plan.request import pr_numbers
+from reactor.status.listing import listing
+from reactor.status.page import status_page
+from reactor.status.query import Query, Status, status_json, status_of
+from reactor.workspace import Workspace, WorkspaceOptions
 
 
 def status(
@@ -36,11 +39,6 @@ def status(
 ) -> None:
     """Show what became of each upstream commit."""
     with session(json, "targets") as terminal:
-        from reactor.engine.engine import fetched_targets
-        from reactor.plan.request import pr_numbers
-        from reactor.status.query import Query, status_json, status_of
-        from reactor.workspace import Workspace, WorkspaceOptions
-
         if html and (html.is_dir() or not html.parent.is_dir()):
             raise UsageError("bad-path", f"Cannot write {html}. Give --html a file in a folder that exists.")
         workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
@@ -61,17 +59,14 @@ def status(
             for each in statuses:
                 show_status(terminal, each, whole=show_all)
         if html:
-            from reactor.status.page import status_page
-
             page = status_page(workspace.templates, statuses, terminal.progress)
             html.write_text(page, encoding="utf-8", errors="replace")
             terminal.say(f"Wrote {html}")
         terminal.document({"targets": [status_json(each) for each in statuses]})
 
 
-def show_status(terminal: Terminal, status: "Status", *, whole: bool) -> None:
+def show_status(terminal: Terminal, status: Status, *, whole: bool) -> None:
     """`whole` lists every commit, and every blocker."""
-    from reactor.status.listing import listing
 
     for line in listing(status, whole=whole):
         terminal.say(line.text, line.style)

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+import tomllib
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 import msgspec
@@ -44,8 +46,6 @@ def saved_text(data: bytes, source: str) -> str:
 
 
 def parse_settings(data: bytes, source: str) -> Settings:
-    import tomllib
-
     limits.refuse_above(limits.SETTINGS_BYTES, len(data), f"The size of {source} in bytes", "Shorten it.")
     text = saved_text(data, source)
     try:
@@ -98,8 +98,6 @@ def _all_keys(kind: inspect.Type, prefix: str = "") -> Iterator[str]:
 
 
 def _suggestion(name: str, known: list[str]) -> str:
-    from difflib import get_close_matches
-
     for key in _all_keys(inspect.type_info(Settings)):
         table, _, last = key.rpartition(".")
         if last == name:
