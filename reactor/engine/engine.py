@@ -25,13 +25,13 @@ from reactor.errors import ReactorError
 from reactor.gate.gate import Gate, has_checks
 from reactor.gate.report import Report, Verdict
 from reactor.model import CommitId
-from reactor.plan.branches import published_branch
+from reactor.plan.branches import OwnBranch, local_branch, published_branch
 from reactor.plan.marker import Marker, marker_in
-from reactor.plan.plan import Plan
+from reactor.plan.plan import Plan, Policy
 from reactor.plan.planner import Planner
 from reactor.plan.request import Request
 from reactor.plan.series import Series
-from reactor.publish.commits import CommitWriter
+from reactor.publish.commits import CommitWriter, is_resolved_by_hand
 from reactor.publish.delivery import Deliverer, Delivery
 from reactor.publish.publisher import Publisher
 from reactor.publish.wording import Wording
@@ -43,6 +43,7 @@ from reactor.resolve.rule_cache import RuleCache
 from reactor.workspace import Workspace
 
 _ALL_TOOLS = Tools()
+_BY_HAND = frozenset([ResolvedBy.HAND])
 
 
 class Engine:
@@ -69,27 +70,37 @@ class Engine:
             request = replace(request, source=source.upstream.branch)
         return self.planner(request.source).plan(request, fetched_targets(self.workspace, request.targets))
 
-    def start(self, plan: Plan, *, is_upkeep: bool = False, may_stay: bool = True) -> Run:
+    def start(self, plan: Plan, *, is_upkeep: bool = False, may_stay: bool = True, takes_over: bool = False) -> Run:
         """A run for the plan, with what its branch and PR hold from earlier runs.
 
-        A PR that waits for CI stays on its base, unless `may_stay` is false.
+        A PR that waits for CI stays on its base, unless `may_stay` is false. With `takes_over`, a person goes on
+        with a single PR that was resolved by hand, which no other run may replace.
         """
-        branch = published_branch(self.fork, plan.branch, plan.base) if plan.steps and not plan.covered_by else None
+        if not plan.steps or plan.covered_by:
+            return Run(plan=plan)
+        branch = published_branch(self.fork, plan.branch, plan.base)
+        may_be_local = plan.policy != Policy.WHOLE and (branch is None or plan.options.no_submit)
+        if may_be_local and (rehearsed := local_branch(self.fork, plan.branch, plan.base)):
+            run = self._recovery(plan, rehearsed, Marker()).run(None, keeps=_BY_HAND, stays=False)
+            return replace(run, published=None)
         if branch is None:
             return Run(plan=plan)
         forge = self.fork.forge
         pull = forge.open_pull_from(plan.branch) if forge else None
         marker = (marker_in(pull.body) if pull else None) or Marker()
-        keeps = {ResolvedBy.HAND}
+        keeps = _BY_HAND
         if not plan.options.retest:
             # A person who runs the command again may have mended resolver.command meanwhile.
             keeps |= {ResolvedBy.MODEL, ResolvedBy.COMMAND} if is_upkeep else {ResolvedBy.MODEL}
         stays = may_stay and (is_upkeep or marker.ci == Verdict.PENDING)
-        recovery = Recovery(self.workspace.source(plan.source), self.settings, self._rules, plan, branch, marker)
-        run = recovery.run(self.ci if not plan.options.is_rehearsal else None, keeps=frozenset(keeps), stays=stays)
-        # A rerun may give CI's verdict on a person's commits, but it never replaces them.
+        ci = None if plan.options.is_rehearsal else self.ci
+        run = self._recovery(plan, branch, marker).run(ci, keeps=keeps, stays=stays)
+        if takes_over and all(map(is_resolved_by_hand, branch.commits)):
+            return replace(run, replaces=run.read_tip)
+        # CI's verdict may be told of a person's commits, since that replaces none of them.
+        only_tells = may_stay and run.published is not None and bool(run.published.builds)
         is_needed = any(commit.sha not in plan.present for commit in plan.commits)
-        if is_needed and not plan.options.is_rehearsal and not (run.published and run.published.builds):
+        if is_needed and not plan.options.is_rehearsal and not only_tells:
             branch.refuse_if_touched()
         return run
 
@@ -125,6 +136,7 @@ class Engine:
                 marker_for(replace(verification, series=series)),
                 commits=commits,
                 replaces=run.replaces,
+                read_tip=run.read_tip,
                 by_hand=run.resolved_by_hand.intersection(pick.key for pick in series.picks),
                 refusal=refusal or self._why_outdated(plan, series, report),
                 may_open_draft=may_open_draft,
@@ -207,6 +219,9 @@ class Engine:
     def publisher(self, plan: Plan) -> Publisher:
         source, wording = self.workspace.source(plan.source), self.wording(plan.source)
         return Publisher(self.fork, source, self.settings, wording, self.commit_writer(plan.source), self.deliverer())
+
+    def _recovery(self, plan: Plan, branch: OwnBranch, marker: Marker) -> Recovery:
+        return Recovery(self.workspace.source(plan.source), self.settings, self._rules, plan, branch, marker)
 
     def _local_judge(self, run: Run, verdicts: Verdicts) -> Judge:
         plan, setup = run.plan, self.workspace.gate_setup

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from reactor.engine.engine import Engine
 from reactor.engine.paused import Paused, PausedRun
 from reactor.engine.paused_v1 import PausedV1, migrated
+from reactor.engine.reopening import rejoined
 from reactor.engine.resolving import record_of
 from reactor.engine.result import Result
-from reactor.engine.run import Run, Skip
+from reactor.engine.run import REFUSED, Run, Skip
 from reactor.engine.waiting import building_on, dependencies_of
 from reactor.errors import UsageError
 from reactor.gate.report import Verdict
@@ -113,11 +114,13 @@ class Handover:
                 return Progressed(_standing(paused, answer.complaint), self._files.folder)
             paused = replace(paused, shown=_as_resolved(paused.shown, answer, snapshot))
             run = self._with_resolution(paused.run, paused.shown)
-        run = replace(run, plan=replace(plan, options=_combined(plan.options, options)))
+        handled = run.handled_here | {paused.shown.key, paused.shown.change.sha}
+        run = replace(run, plan=replace(plan, options=_combined(plan.options, options)), handled_here=handled)
         if not options.dry_run:
             # First of all: from here on the worktree may be switched, and it holds the only other copy.
             self._files.store(replace(paused, run=run))
-        # The PR may have been closed or opened while the person was at work.
+        # The PR may have been changed, closed or opened while the person was at work.
+        run = rejoined(self._engine, run)
         pull = self._engine.planner(plan.source).open_pull_from(plan.branch, run.plan.options)
         run = replace(run, plan=replace(run.plan, pull=pull))
         result = self._engine.advance(_cut_after(run, paused.shown) if choice.publish else run)
@@ -149,8 +152,9 @@ class Handover:
         folder, delivery = self._files.folder, result.delivery
         is_delivered = delivery.reach != Reach.NOWHERE
         if is_delivered:
-            result = replace(result, run=replace(result.run, replaces=delivery.commit))
-            kept = replace(paused.run, answers=result.run.answers, fixups=result.run.fixups, replaces=delivery.commit)
+            written = {"replaces": delivery.commit, "read_tip": delivery.commit}
+            result = replace(result, run=replace(result.run, **written))
+            kept = replace(paused.run, answers=result.run.answers, fixups=result.run.fixups, **written)
             self._files.store(replace(paused, run=kept))
         if edited := self._edited_since(snapshot):
             warning = f"{some(edited)} changed while Reactor was at work. Run `reactor continue` again to take that."
@@ -271,15 +275,20 @@ def _as_resolved(shown: Pick, answer: Answer, snapshot: TreeId) -> Pick:
 
 def _without(run: Run, shown: Pick) -> Run:
     paths = some((conflict.path for conflict in shown.conflicts), 3)
-    skip = Skip(PickOutcome.CONFLICT, f"it conflicts in {paths}" if paths else "a person left it out")
+    # A conflict that the series stopped at by itself stays out for as long as it conflicts.
+    is_plain_conflict = bool(shown.conflicts) and shown.key not in run.requested
+    skip = Skip(PickOutcome.CONFLICT, f"it conflicts in {paths}") if is_plain_conflict else REFUSED
     keys = {commit.sha for commit in shown.change.commits}
     return replace(run, skips=run.skips | {shown.change.sha: skip}, requested=run.requested - keys)
 
 
 def _cut_after(run: Run, shown: Pick) -> Run:
     plan = run.plan
-    end = plan.steps.index(shown.change) + 1 if plan.leaves_out else len(plan.steps)
-    later = (*(step.sha[:12] for step in plan.steps[end:]), *run.later)
+    # Nothing that the PR holds already, or that a person has resolved, is cut off.
+    kept = {shown.commit.sha} | run.resolved_by_hand | run.read_commits
+    ends = [number for number, step in enumerate(plan.steps, 1) if any(each.sha in kept for each in step.commits)]
+    end = max(ends) if ends and plan.leaves_out else len(plan.steps)
+    later = (*map(plan.reference, plan.steps[end:]), *run.later)
     return replace(
         run,
         plan=replace(plan, steps=plan.steps[:end]),

@@ -23,11 +23,10 @@ def marker_for(verification: Verification) -> Marker:
     asks_ci = verification.is_of_branch or report.verdict == Verdict.PENDING
     local = run.published.local_checks if verification.is_of_branch and run.published else report.checks
     tries = ((pick.key, _tried(run, pick)) for pick in verification.series.picks)
-    by_number = plan.policy in (Policy.WHOLE, Policy.BUNDLE)
-    named = [] if plan.merge else plan.asked
+    references = [] if plan.merge else [plan.reference(change) for change in plan.asked]
     return Marker(
-        prs=tuple(change.pr for change in named if change.pr and by_number),
-        commits=tuple(change.sha[:12] for change in named if not (change.pr and by_number)),
+        prs=tuple(int(each[1:]) for each in references if each.startswith("#")),
+        commits=tuple(each for each in references if not each.startswith("#")),
         bundle=plan.leaves_out,
         in_order=plan.policy == Policy.CATCH_UP,
         with_deps=plan.options.with_deps,
@@ -37,6 +36,7 @@ def marker_for(verification: Verification) -> Marker:
         merge=plan.merge,
         later=run.later,
         is_unfinished=run.is_unfinished,
+        refused=tuple(sha for sha, skip in run.skips.items() if skip.is_refusal),
         ci=report.verdict if asks_ci else None,
         local=tuple(_summary(check) for check in local[:_MOST_LOCAL_CHECKS]) if asks_ci else (),
         tried=dict([(key, tried) for key, tried in tries if tried][:_MOST_TRIES]),

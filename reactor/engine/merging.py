@@ -6,13 +6,14 @@ from itertools import takewhile
 from msgspec.structs import replace
 
 from reactor.engine.picking import StepProgress, refuse_lfs
-from reactor.engine.resolving import Resolving
+from reactor.engine.resolving import Resolving, record_of
 from reactor.engine.run import Run
 from reactor.git.runner import GitError
 from reactor.model import Change, Merge, PickOutcome, TreeId
 from reactor.pick.source import Source
 from reactor.plan.series import Action, Pick, Series
 from reactor.render.text import some
+from reactor.resolve.resolution import Answer, Resolution, ResolvedBy
 
 
 class Merging:
@@ -58,8 +59,10 @@ class Merging:
         pick = Pick(change=step, commit=step.commits[0], outcome=PickOutcome.CONFLICT, before=tree, tree=tree)
         try:
             conflicts = self._picker.merge_history(pick.commit).conflicts
+            by_hand = {each.path for each in self._resolutions_by_hand(step)} if conflicts else set()
         except GitError as error:
             return replace(pick, outcome=PickOutcome.ERROR, reason=error.message)
+        conflicts = tuple(conflict for conflict in conflicts if conflict.path not in by_hand)
         reason = f"it conflicts in {some((conflict.path for conflict in conflicts), 3)}"
         return replace(pick, conflicts=conflicts, reason=reason) if conflicts else None
 
@@ -76,6 +79,10 @@ class Merging:
             )
             for step in steps
         ]
+        last = picks[-1]
+        if last.key not in self._run.resolved_by_hand and (resolutions := self._resolutions_by_hand(last.change)):
+            record = record_of(self._source.repo, ResolvedBy.HAND, Answer(resolutions), "", tree)
+            self._resolving.answers[last.key] = (record,)
         picks[-1] = self._take(replace(picks[-1], action=Action.MERGE), self._picker.merge_history(picks[-1].commit))
         unmerged = {step.sha for step in self._plan.steps[len(steps) :]}
         to_revert = [(change, commit) for change in self._plan.to_revert for commit in change.commits]
@@ -97,6 +104,28 @@ class Merging:
             else:
                 picks.append(replace(revert, reason="reverting it changes nothing"))
         return picks
+
+    def _resolutions_by_hand(self, step: Change) -> tuple[Resolution, ...]:
+        """A person's resolution of the merge of this commit or an earlier one, with upstream's changes since."""
+        steps, repo, tree = self._plan.steps, self._source.repo, self._plan.base_tree
+        if not self._run.resolved_by_hand:
+            return ()
+        earlier = reversed(steps[: steps.index(step) + 1])
+        resolved = next((each for each in earlier if each.sha in self._run.resolved_by_hand), None)
+        if resolved is None:
+            return ()
+        commit = resolved.commits[0]
+        pick = Pick(change=resolved, commit=commit, outcome=PickOutcome.CONFLICT, before=tree, tree=tree)
+        pick = self._resolving.resolve(pick, self._picker.merge_history(commit))
+        if pick.conflicts:
+            return ()
+        onward = self._picker.merge_trees(repo.tree_of(commit.sha), pick.tree, repo.tree_of(step.sha))
+        clashing = {conflict.path for conflict in onward.conflicts}
+        return tuple(
+            replace(each, blob=repo.file(onward.tree, each.path))
+            for each in pick.resolutions
+            if each.path not in clashing
+        )
 
     def _take(self, pick: Pick, merge: Merge) -> Pick:
         refuse_lfs(self._source, pick, TreeId(merge.tree))

@@ -6,7 +6,7 @@ import time
 from msgspec.structs import replace
 
 from reactor.engine.resolving import record_of
-from reactor.engine.run import Build, Published, Recorded, Retry, Run, Skip
+from reactor.engine.run import REFUSED, Build, Published, Recorded, Retry, Run, Skip
 from reactor.forge.protocol import CiCheck, Forge
 from reactor.gate.ci import WAITING, failed_before_ci, judge_ci
 from reactor.gate.report import Report, Verdict
@@ -93,11 +93,13 @@ class Recovery:
             keeps |= {ResolvedBy.COMMAND, ResolvedBy.MODEL}
         run = Run(
             plan=plan,
-            skips=self._skips(),
+            skips=self._culprits() | dict.fromkeys(marker.refused, REFUSED),
             needless=frozenset(each.sha for each in branch.revisions if each.outcome == PickOutcome.PRESENT),
             later=marker.later,
             is_unfinished=marker.is_unfinished,
             published=published,
+            read_tip=published.tip,
+            read_commits=frozenset(revision.sha for revision in branch.revisions),
         )
         for commit in self._commits:
             self._read_commit(run, commit, keeps)
@@ -109,7 +111,7 @@ class Recovery:
             run = replace(run, plan=older, newer_tip=plan.base)
         return run
 
-    def _skips(self) -> dict[str, Skip]:
+    def _culprits(self) -> dict[str, Skip]:
         """A culprit that CI found stays out, since finding it again would take as many builds."""
         if self._plan.options.retest or self._marker.ci is None:
             return {}

@@ -1,6 +1,6 @@
 """The runs that people start on open PRs and conflicts: `resolve`, `cherrypick --extend` and `--pause`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from reactor.forge.protocol import PullRequest
 from reactor.model import Change
 from reactor.plan.branches import open_pulls_of_kind, published_branch
 from reactor.plan.marker import Marker, marker_in
-from reactor.plan.plan import BranchKind, Plan
+from reactor.plan.plan import BranchKind, Plan, Policy
 from reactor.plan.request import CatchUp, Options, Request
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ def run_to_resolve(engine: Engine, request: Request) -> Run:
     # A draft that was opened elsewhere may carry a note.
     if marker := marker_in(pull.body) if pull else None:
         plan = replace(plan, options=replace(plan.options, note=plan.options.note or marker.note))
-    run = pausing(engine.start(plan, is_upkeep=True, may_stay=False))
+    run = pausing(engine.start(plan, is_upkeep=True, may_stay=False, takes_over=True))
     return replace(run, requested=run.pauses)
 
 
@@ -62,10 +62,10 @@ def run_to_resolve_in_bundle(engine: Engine, request: Request, *, pause: bool) -
     changes = engine.planner().changes_named(request.prs, request.commits)
     change, target = only_one(changes), only_one(targets)
     shas = frozenset(commit.sha for commit in change.commits)
-    names = {sha[:12] for sha in shas}
+    names = {f"#{change.pr}", *(sha[:12] for sha in shas)}
     for pull, marker in _open_bundles(engine, target):
         is_later = not names.isdisjoint(marker.later)
-        if is_later or change.pr in marker.prs or not names.isdisjoint(marker.commits):
+        if is_later or not names.isdisjoint(marker.references):
             more = marker.later if is_later or pause else ()
             run = _reopened(engine, pull, marker, request.options, more)
             run = replace(run, skips={sha: skip for sha, skip in run.skips.items() if sha not in shas}, requested=shas)
@@ -79,12 +79,13 @@ def run_to_resolve_in_bundle(engine: Engine, request: Request, *, pause: bool) -
 
 def run_to_extend(engine: Engine, options: Options, target: str, count: int | None, *, pause: bool) -> Run | None:
     """None where the target has no open catch-up. With no `count`, one that is half-way takes its rest."""
-    found = next(((pull, marker) for pull, marker in _open_bundles(engine, target) if marker.in_order), None)
+    bundles = _open_bundles(engine, target)
+    found = next(((pull, marker) for pull, marker in bundles if marker.in_order or marker.is_unfinished), None)
     if found is None:
         return None
     pull, marker = found
     more = marker.later
-    if count or not more:
+    if marker.in_order and (count or not more):
         asked = CatchUp(count=count or 1, with_conflicts=pause)
         bundle = marker.request(pull)
         assert bundle
@@ -92,7 +93,47 @@ def run_to_extend(engine: Engine, options: Options, target: str, count: int | No
     run = _reopened(engine, pull, marker, options, more)
     if not more:
         run = replace(run, plan=replace(run.plan, warnings=(*run.plan.warnings, "No later commit is pending.")))
-    return pausing(run, [step for step in run.plan.steps if step.sha[:12] in more]) if pause else run
+    return pausing(run, [step for step in run.plan.steps if run.plan.reference(step) in more]) if pause else run
+
+
+def rejoined(engine: Engine, run: Run) -> Run:
+    """A paused bundle, with what others have done to its PR since it was read."""
+    plan, fork = run.plan, engine.fork
+    if not plan.leaves_out or fork.forge is None or plan.options.is_rehearsal:
+        return run
+    pull = fork.forge.open_pull_from(plan.branch) if plan.pull or plan.branch in fork.listing.branches else None
+    marker = marker_in(pull.body) if pull else None
+    has_changed = marker is not None and fork.listing.branches.get(plan.branch) != run.read_tip
+    if not has_changed and (pull or not plan.pull):
+        return run
+    references = tuple(plan.reference(step) for step in plan.asked)
+    if pull and marker:
+        more = tuple(each for each in references if each not in marker.references)
+        fresh = _reopened(engine, pull, marker, plan.options, more)
+        own = run.handled_here
+    else:
+        # It was merged or closed, so what is left goes onto the target's tip, as a PR of its own.
+        in_order = plan.policy == Policy.CATCH_UP
+        request = Request(targets=(plan.target,), options=plan.options, source=plan.source, in_order=in_order)
+        fresh = Run(plan=only_one(engine.plan(_with_steps(request, references))))
+        fresh = replace(fresh, plan=replace(fresh.plan, branch=plan.branch))
+        own = run.handled_here | run.resolved_by_hand | run.skips.keys()
+    skips = {sha: skip for sha, skip in fresh.skips.items() if sha not in own}
+    return replace(
+        fresh,
+        answers=fresh.answers | {key: records for key, records in run.answers.items() if key in own},
+        skips=skips | {sha: skip for sha, skip in run.skips.items() if sha in own},
+        pauses=run.pauses | fresh.resolved_by_hand,
+        requested=run.requested,
+        handled_here=run.handled_here,
+        published=None,
+    )
+
+
+def _with_steps(request: Request, references: Sequence[str]) -> Request:
+    prs = [each for each in references if each.startswith("#")]
+    commits = [each for each in references if each not in prs]
+    return replace(request, prs=(*request.prs, *prs), commits=(*request.commits, *commits))
 
 
 def _open_bundles(engine: Engine, target: str) -> list[tuple[PullRequest, Marker]]:
@@ -117,7 +158,7 @@ def _reopened(engine: Engine, pull: PullRequest, marker: Marker, given: Options,
         resolve=given.resolve and marker.resolve,
         note=given.note or marker.note,
     )
-    plan = plan_again(engine, replace(request, commits=(*request.commits, *more), options=options))
+    plan = plan_again(engine, _with_steps(replace(request, options=options), more))
     run = engine.start(plan, is_upkeep=True, may_stay=False)
     later = tuple(sha for sha in marker.later if sha not in more)
     return replace(run, later=later, is_unfinished=bool(later))

@@ -57,11 +57,11 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def next_command(self) -> str | None:
         """What a person runs to deal with the first conflict that is left."""
-        stuck = next((pick for pick in self.picks if pick.outcome == PickOutcome.CONFLICT), None)
+        stuck = self.series.first_conflict if self.series else None
         if stuck is None or self.stop:
             return None
         plan = self.plan
-        command = plan.resolve_command(stuck.change, plan.flags)
+        command = plan.resolve_command(stuck, plan.flags)
         return f"{command} --bundle" if plan.leaves_out and self.delivery.pull else command
 
     @property

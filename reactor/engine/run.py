@@ -38,6 +38,11 @@ class Retry(Struct, frozen=True):
 class Skip(Struct, frozen=True):
     outcome: PickOutcome
     reason: str
+    # A person left out a pick that could have been taken, so no later replay may take it.
+    is_refusal: bool = False
+
+
+REFUSED = Skip(PickOutcome.CONFLICT, "a person left it out", is_refusal=True)
 
 
 class Build(Struct, frozen=True):
@@ -83,10 +88,15 @@ class Run(Struct, frozen=True, kw_only=True):
     pauses: frozenset[str] = frozenset()
     # A person has asked to work on these commits. They come first, whatever the resolvers make of them.
     requested: frozenset[str] = frozenset()
-    # The rest of a series that is published half-way.
+    # The commits that a person has resolved or skipped in this clone, as against in the branch.
+    handled_here: frozenset[str] = frozenset()
+    # The rest of a series that is published half-way, each step as `Plan.reference` names it.
     later: tuple[str, ...] = ()
     is_unfinished: bool = False
     published: Published | None = None
+    # The branch's tip when the run last read or wrote it, and the upstream commits that it spoke of.
+    read_tip: CommitId | None = None
+    read_commits: frozenset[str] = frozenset()
     # The target's tip, where the plan stays on an older base so that CI's work is not lost.
     newer_tip: CommitId | None = None
     # The branch's tip, where it is not sealed and this run carries its work on.

@@ -21,10 +21,9 @@ from reactor.plan.branches import OwnBranch, published_branch
 from reactor.plan.marker import Marker, marker_in
 from reactor.plan.plan import kind_of_branch
 from reactor.plan.request import Request
-from reactor.publish.commits import trailers_of
+from reactor.publish.commits import is_resolved_by_hand, trailers_of
 from reactor.render.revisions import revisions_in
 from reactor.render.text import code
-from reactor.resolve.resolution import ResolvedBy
 
 
 class Closing(Struct, frozen=True):
@@ -90,6 +89,8 @@ class _Inspector:
             self.upkeep.to_close.append(Closing(pull, because))
         elif decided or (has_moved and self._is_overtaken(marker, branch, entries)):
             self._pick_again(pull, request, decided)
+        elif branch.is_untouched and request.merge and self._may_be_mended_upstream(pull, marker):
+            self._pick_again(pull, replace(request, merge=replace(request.merge, to=None)), [])
         elif self._has_news_from_ci(marker, branch) or any(tried.findings for tried in marker.tried.values()):
             self.upkeep.runs.append(self._engine.start(plan_again(self._engine, request), is_upkeep=True))
         elif self._takes_turn_to_merge(pull, marker, has_moved=has_moved) or (
@@ -115,6 +116,8 @@ class _Inspector:
         """The target has been rewritten, has the change by now, or no longer merges with the PR."""
         if not self._repo.is_ancestor(branch.base, self._tip):
             return True
+        if branch.merged_commit and self._repo.is_ancestor(branch.merged_commit, self._tip):
+            return True
         last = next(commit for commit in reversed(branch.commits) if not trailers_of(commit).is_probe)
         base, tree = self._repo.tree_of(branch.base), self._repo.tree_of(self._tip)
         merge = self._engine.workspace.source().picker(self._tip).merge_trees(base, tree, last.tree)
@@ -138,6 +141,12 @@ class _Inspector:
         is_its_turn, self._is_turn_taken = not self._is_turn_taken, True
         return has_moved if pull.auto_merge else is_its_turn
 
+    def _may_be_mended_upstream(self, pull: PullRequest, marker: Marker) -> bool:
+        """A merge that CI failed from its first commit on is tried again with upstream's newer commits."""
+        if not (self._renews_drafts and pull.draft and marker.ci == Verdict.FAILED and marker.merge):
+            return False
+        return not marker.merge.exact and self._engine.workspace.source(marker.source).upstream.tip != marker.merge.to
+
     def _is_stale(self, pull: PullRequest, marker: Marker) -> bool:
         return self._renews_drafts and pull.draft and marker.draft and marker.ci != Verdict.PENDING
 
@@ -155,5 +164,5 @@ class _Inspector:
 
 def _is_only_resolved_by_hand(branch: OwnBranch) -> bool:
     """Such a branch has no seals and is never pushed again, but it still gets CI's verdict."""
-    is_by_hand = any(trailers_of(commit).resolved_by == ResolvedBy.HAND for commit in branch.commits)
+    is_by_hand = any(map(is_resolved_by_hand, branch.commits))
     return is_by_hand and all(revisions_in(commit.message) for commit in branch.commits)

@@ -42,6 +42,10 @@ class OwnBranch(Struct, frozen=True):
     def picks(self) -> set[str]:
         return {revision.sha for revision in self.revisions if revision.is_pick}
 
+    @property
+    def merged_commit(self) -> str | None:
+        return next((commit.parents[1] for commit in self.commits if len(commit.parents) > 1), None)
+
     def refuse_if_touched(self) -> None:
         if not self.is_untouched:
             raise ReactorError(
@@ -62,8 +66,16 @@ def read_branch(repo: Repo, name: str, tip: str, target_tip: str) -> OwnBranch:
 
 def published_branch(fork: Fork, name: str, target_tip: str) -> OwnBranch | None:
     """None also for a branch that the target has merged."""
-    tip = fork.tips([name]).get(name)
-    branch = read_branch(fork.repo, name, tip, target_tip) if tip else None
+    return _own_branch(fork.repo, name, fork.tips([name]).get(name), target_tip)
+
+
+def local_branch(fork: Fork, name: str, target_tip: str) -> OwnBranch | None:
+    """What a run with --no-submit left."""
+    return _own_branch(fork.repo, name, fork.local_branches().get(name), target_tip)
+
+
+def _own_branch(repo: Repo, name: str, tip: str | None, target_tip: str) -> OwnBranch | None:
+    branch = read_branch(repo, name, tip, target_tip) if tip else None
     return branch if branch and branch.commits and branch.commits[0].parents else None
 
 

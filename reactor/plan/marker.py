@@ -59,6 +59,8 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # The rest of a series that was published half-way.
     later: tuple[str, ...] = ()
     is_unfinished: bool = False
+    # The steps that a person left out although they could have been taken.
+    refused: tuple[str, ...] = ()
     # The verdict of the fork's CI as the PR last told it, and the local checks that came before.
     ci: Verdict | None = None
     local: tuple[CheckResult, ...] = ()
@@ -67,6 +69,11 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     tried: dict[str, Tried] = field(default_factory=dict)
     # For a merge: the upstream commits that broke the gate, with what they broke.
     failed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def references(self) -> set[str]:
+        """The steps, as `Plan.reference` names them."""
+        return {*(f"#{number}" for number in self.prs), *self.commits}
 
     def request(self, pull: PullRequest, *, retest: bool = False) -> Request | None:
         """What asks for this PR again. None for a decision, which picks nothing."""

@@ -121,6 +121,10 @@ class Plan(Struct, frozen=True, kw_only=True):
             words = ["backport", *self._selection()]
         return command_line(words, self.recorded_flags)
 
+    def reference(self, step: Change) -> str:
+        """How a marker names a step. In-order work goes by commits, and other work by PRs where it can."""
+        return f"#{step.pr}" if step.pr and self.policy != Policy.CATCH_UP else step.sha[:12]
+
     def selector(self, change: Change) -> str:
         """The options that name one of the plan's changes on its target."""
         return shlex.join([*change.selector.split(), "--target", self.target, *self.recorded_flags])

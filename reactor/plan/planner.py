@@ -14,6 +14,7 @@ from reactor.pick.source import Source
 from reactor.plan.branches import free_branch, open_bundle_with, open_pulls_of_kind
 from reactor.plan.catch_up import barred_commits, next_changes, waiting_entries
 from reactor.plan.diagnosis import Diagnosis
+from reactor.plan.marker import marker_in
 from reactor.plan.plan import BranchKind, Hold, Plan, Policy, branch_name
 from reactor.plan.request import CatchUp, MergeUpstream, Options, Request, check_count, check_note, pr_numbers
 from reactor.remotes.fork import Fork
@@ -177,11 +178,9 @@ class Planner:
                 remedy="Check --upstream, or use `reactor cherrypick`.",
             )
         commits = repo.log("--first-parent", "--reverse", goal, f"^{base}")
-        to_revert = self.changes_named(asked.revert, ()) if asked.revert else []
-        for change in to_revert:
-            if not any(repo.is_ancestor(change.commits[-1].sha, tip) for tip in (goal, base)):
-                raise UsageError("bad-pr", f"{change.name} is not part of this merge, so it cannot be reverted.")
         open_merges = open_pulls_of_kind(self._fork, target, BranchKind.MERGE)
+        earlier = marker_in(open_merges[-1].body) if open_merges else None
+        to_revert = self._to_revert(asked.revert, earlier.merge.revert if earlier and earlier.merge else (), goal, base)
         usual = branch_name(target, f"merge-{(commits[0].sha if commits else goal)[:12]}")
         branch = Branch(request.branch or (open_merges[-1].head if open_merges else usual))
         return Plan(
@@ -195,10 +194,23 @@ class Planner:
             source=request.source,
             flags=self._flags,
             recorded_flags=for_the_record(self._flags),
-            merge=replace(asked, to=goal),
+            merge=replace(asked, to=goal, revert=tuple(str(change.pr) for change in to_revert)),
             to_revert=tuple(to_revert),
             pull=next((pull.number for pull in open_merges if pull.head == branch), None),
         )
+
+    def _to_revert(self, asked: Sequence[str], inherited: Sequence[str], goal: str, base: str) -> list[Change]:
+        """What the open merge PR reverts stays reverted when that PR is updated."""
+        if not asked and not inherited:
+            return []
+        numbers = pr_numbers(asked, self._source.upstream.project)
+        changes = []
+        for change in self.changes_named([*inherited, *asked], ()):
+            if any(self._source.repo.is_ancestor(change.commits[-1].sha, tip) for tip in (goal, base)):
+                changes.append(change)
+            elif change.pr in numbers:
+                raise UsageError("bad-pr", f"{change.name} is not part of this merge, so it cannot be reverted.")
+        return changes
 
     def open_pull_from(self, branch: str, options: Options) -> int | None:
         forge = self._fork.forge

@@ -93,6 +93,14 @@ class Series(Struct, frozen=True):
         return [pick for pick in self.picks if pick.is_left_out]
 
     @property
+    def first_conflict(self) -> Change | None:
+        """The step to hand to a person. A revert's conflict is reached through its merge."""
+        stuck = next((pick for pick in self.picks if pick.outcome == PickOutcome.CONFLICT), None)
+        if stuck and stuck.action == Action.REVERT:
+            stuck = self.taken[0]
+        return stuck.change if stuck else None
+
+    @property
     def outcome(self) -> PickOutcome:
         """Of what the branch holds; where it holds nothing, of what was tried."""
         outcomes = {pick.outcome for pick in self.taken or self.picks}

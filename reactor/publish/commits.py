@@ -49,6 +49,10 @@ def trailers_of(commit: Commit) -> Trailers:
     )
 
 
+def is_resolved_by_hand(commit: Commit) -> bool:
+    return trailers_of(commit).resolved_by == ResolvedBy.HAND
+
+
 class CommitWriter:
     def __init__(self, committer: Committer, wording: Wording) -> None:
         self._committer = committer

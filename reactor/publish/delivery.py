@@ -12,16 +12,15 @@ from reactor.forge.protocol import Forge, ForgeError, NoDraftsError, PullRequest
 from reactor.git.committing import Committer
 from reactor.git.transport import BranchMovedError
 from reactor.model import Branch, Commit, CommitId, Progress
-from reactor.plan.branches import published_branch, read_branch
+from reactor.plan.branches import OwnBranch, local_branch, published_branch, read_branch
 from reactor.plan.marker import marker_in
 from reactor.plan.request import Options
-from reactor.publish.commits import trailers_of
+from reactor.publish.commits import is_resolved_by_hand
 from reactor.publish.edits import updated_text
 from reactor.publish.extras import add_extras
 from reactor.publish.pull_text import PullText
 from reactor.remotes.fork import Fork
 from reactor.render.revisions import is_sealed, revisions_in, unsealed_text
-from reactor.resolve.resolution import ResolvedBy
 from reactor.settings.schema import PullRequests
 from reactor.storage import locked
 
@@ -56,9 +55,10 @@ class Proposal(Struct, frozen=True, kw_only=True):
     defers_to_earlier_run: bool = False
     # The PR that was open when the run was planned.
     expected_pull: int | None = None
-    # The branch's tip as the run read it, where that tip is not sealed and the run carries its work on.
+    # A tip that is not sealed, and whose work the run carries on.
     replaces: CommitId | None = None
-    # The upstream commits whose resolution by hand the run knows of.
+    # The branch's tip as the run read it, and the upstream commits whose resolution by hand the run carries.
+    read_tip: CommitId | None = None
     by_hand: frozenset[str] = frozenset()
 
 
@@ -100,10 +100,14 @@ class Deliverer:
                 f"A person has turned {pull.url} towards {pull.base}, so Reactor leaves it as it is.",
                 remedy=f"Close it, or change its base back to {proposal.target}.",
             )
-        if pull:
-            self._refuse_to_drop_resolutions(proposal)
         writer = _PullWriter(forge, proposal, pull)
-        tip, has_moved = self._push(proposal, writer.hold_back)
+
+        def before_moving() -> None:
+            if pull:
+                _refuse_to_drop_resolutions(published_branch(self._fork, proposal.branch, proposal.base), proposal)
+            writer.hold_back()
+
+        tip, has_moved = self._push(proposal, before_moving)
         if pull is None:
             self._progress("Opening the pull request")
         pull, created = writer.write(tip, has_moved=has_moved)
@@ -122,6 +126,7 @@ class Deliverer:
             tip = self._fork.local_branches().get(proposal.branch)
             if tip and self._can_stay(proposal, tip):
                 return CommitId(tip)
+            _refuse_to_drop_resolutions(local_branch(self._fork, proposal.branch, proposal.base), proposal)
             repo.set_branch(proposal.branch, proposal.commits[-1], tip)
         return proposal.commits[-1]
 
@@ -160,19 +165,21 @@ class Deliverer:
             read_branch(repo, proposal.branch, tip, proposal.base).refuse_if_touched()
         return False
 
-    def _refuse_to_drop_resolutions(self, proposal: Proposal) -> None:
-        """A person may have worked on the PR in another clone since this run read its branch."""
-        self._fork.current_tip(proposal.branch)
-        branch = published_branch(self._fork, proposal.branch, proposal.base)
-        for commit in branch.commits if branch and branch.is_untouched else ():
-            holds = {*commit.parents[1:], *(each.sha for each in revisions_in(commit.message) if each.is_pick)}
-            if holds and trailers_of(commit).resolved_by == ResolvedBy.HAND and not holds & proposal.by_hand:
-                raise ReactorError(
-                    "branch-has-work",
-                    f"{proposal.branch} holds a resolution by hand ({commit.sha[:12]}) that this run would drop, "
-                    "so Reactor leaves it as it is.",
-                    remedy="Merge its PR first, or close it to start over.",
-                )
+
+def _refuse_to_drop_resolutions(branch: OwnBranch | None, proposal: Proposal) -> None:
+    """A person may also have worked on the branch, in another clone, since this run read it."""
+    if branch is None or branch.tip.sha == proposal.replaces:
+        return
+    known = proposal.by_hand if branch.tip.sha == proposal.read_tip else frozenset()
+    for commit in filter(is_resolved_by_hand, branch.commits):
+        holds = {*commit.parents[1:], *(each.sha for each in revisions_in(commit.message) if each.is_pick)}
+        if holds and not holds & known:
+            raise ReactorError(
+                "branch-has-work",
+                f"{branch.name} holds a resolution by hand ({commit.sha[:12]}) that this run would drop, "
+                "so Reactor leaves it as it is.",
+                remedy="Run again if it is new. Else merge the branch first, or delete it to start over.",
+            )
 
 
 def _content(commits: Sequence[Commit]) -> list[tuple[object, ...]]:

@@ -15,13 +15,13 @@ from reactor.plan.branches import published_branch
 from reactor.plan.marker import Marker
 from reactor.plan.plan import Plan, Policy, branch_name, kind_of_branch, short_name
 from reactor.plan.series import Series
-from reactor.publish.commits import CommitWriter
+from reactor.publish.commits import CommitWriter, is_resolved_by_hand
 from reactor.publish.delivery import CommitStatus, Deliverer, Delivery, Proposal, Reach
 from reactor.publish.pull_text import PullText, pull_text
 from reactor.publish.review import cautions, is_proposal
 from reactor.publish.wording import Wording
 from reactor.remotes.fork import Fork
-from reactor.render.text import code
+from reactor.render.text import code, some
 from reactor.settings.schema import Settings
 
 
@@ -70,15 +70,17 @@ class Publisher:
         *,
         commits: Sequence[CommitId] = (),
         replaces: CommitId | None = None,
+        read_tip: CommitId | None = None,
         by_hand: frozenset[str] = frozenset(),
         refusal: str | None = None,
         may_open_draft: bool = True,
     ) -> Publication:
         """`commits` are the series' own, where they exist already. With a `refusal`, nothing is pushed."""
         warnings = self.warnings(plan, series, report.notes)
+        is_of_branch = bool(commits)
         commits = commits or self._commits.series(plan, series)
         if not commits:
-            return Publication(warnings=(*warnings, *self._close_if_needless(plan, series)))
+            return Publication(warnings=(*warnings, *self._close_for_nothing_left(plan, series)))
         is_held = marker.is_unfinished or self._is_held(plan, series, report)
         is_waiting = report.verdict == Verdict.PENDING
         draft = is_held or (is_waiting and self._settings.tests.ci_draft)
@@ -88,10 +90,11 @@ class Publisher:
             warnings.append(delay)
         marker = replace(marker, draft=draft, awaits_auto_merge=delay is not None)
         text = pull_text(self._wording, self._source.picker(plan.base), plan, series, report, warnings, marker)
-        if marker.ci in (None, Verdict.PENDING):
-            refusal = refusal or self._why_stop(series, report, lacks_room=is_held and not may_open_draft)
         if refusal:
             return Publication(Delivery(Reach.NOWHERE, commits[-1]), text, (*warnings, refusal))
+        if not is_of_branch and (stop := self._why_stop(series, report, lacks_room=is_held and not may_open_draft)):
+            closed = self._close_for_stop(plan, series, report)
+            return Publication(Delivery(Reach.NOWHERE, commits[-1]), text, (*warnings, stop, *closed))
         proposal = Proposal(
             target=plan.target,
             base=plan.base,
@@ -102,9 +105,10 @@ class Publisher:
             status=_status(series, report, by_ci=marker.ci is not None),
             upstream_labels=tuple(label for change in plan.asked for label in change.labels),
             auto_merge=None if delay else method,
-            defers_to_earlier_run=plan.options.skip_tests and marker.ci is None,
+            defers_to_earlier_run=plan.options.skip_tests and not is_of_branch,
             expected_pull=plan.pull,
             replaces=replaces,
+            read_tip=read_tip,
             by_hand=by_hand,
         )
         delivery = self._deliverer.deliver(proposal, plan.options)
@@ -148,17 +152,38 @@ class Publisher:
                 return f"Another backport merges into {plan.target} first. {later}"
         return None
 
-    def _close_if_needless(self, plan: Plan, series: Series) -> list[str]:
-        """An open PR whose picks change nothing by now would wait for ever."""
+    def _close_for_nothing_left(self, plan: Plan, series: Series) -> list[str]:
+        """An open PR of which nothing can be taken any more would wait for ever."""
+        if series.outcome == PickOutcome.PRESENT:
+            return self._close(plan, f"{code(plan.target)} has this change by now")
+        if series.outcome == PickOutcome.ERROR:
+            return []
+        reasons = some((code(f"{pick.name}: {pick.reason}") for pick in series.picks if pick.reason), 3)
+        return self._close(plan, f"nothing of it can be taken on the tip of {code(plan.target)} ({reasons})")
+
+    def _close_for_stop(self, plan: Plan, series: Series, report: Report) -> list[str]:
+        """The settings allow no red draft, and the open PR must not go on looking green, or waiting for CI."""
+        if report.verdict == Verdict.FAILED and self._settings.on_test_failure == "stop":
+            return self._close(plan, f"its tests fail on the tip of {code(plan.target)}")
+        if series.outcome == PickOutcome.CONFLICT and self._settings.tests.ci:
+            return self._close(plan, f"it conflicts with the tip of {code(plan.target)}")
+        return []
+
+    def _close(self, plan: Plan, because: str) -> list[str]:
+        """Closes the plan's open PR, if this run has judged all that it holds and no person has worked on it."""
         forge = self._fork.forge
-        if forge is None or plan.pull is None or plan.options.is_rehearsal or series.outcome != PickOutcome.PRESENT:
+        if forge is None or plan.pull is None or plan.options.is_rehearsal:
             return []
         branch = published_branch(self._fork, plan.branch, plan.base)
-        if branch is None or not branch.is_untouched:
+        if branch is None or not branch.is_untouched or any(map(is_resolved_by_hand, branch.commits)):
             return []
-        forge.add_comment(plan.pull, f"Closed, because {code(plan.target)} has this change by now.")
+        judged = {commit.sha for commit in plan.commits}
+        merged = branch.merged_commit
+        if not branch.picks <= judged or (merged and merged not in judged):
+            return []
+        forge.add_comment(plan.pull, f"Closed, because {because}.")
         forge.close_pull(plan.pull)
-        return [f"Closed #{plan.pull}, which is no longer needed."]
+        return [f"Closed #{plan.pull}, because {because}."]
 
     def _follow_up(self, forge: Forge, plan: Plan, series: Series, marker: Marker, delivery: Delivery) -> Delivery:
         """Closes the PR if CI has failed it and the settings want no drafts, or else the drafts that it supersedes."""

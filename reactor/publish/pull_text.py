@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from reactor import limits
 from reactor.gate.report import Report
-from reactor.model import PickOutcome
 from reactor.pick.picker import Picker
 from reactor.plan.marker import Marker, Written
 from reactor.plan.plan import Plan, Policy
@@ -52,7 +51,6 @@ def pull_text(
     revisions = []
     if plan.policy != Policy.MERGE:
         revisions = [*(revision_of(plan, pick) for pick in series.taken), *skipped_revisions(plan, series)]
-    stuck = next((pick for pick in series.picks if pick.outcome == PickOutcome.CONFLICT), series.picks[-1])
     variables = {
         "target": plan.target,
         "upstream": wording.upstream_name,
@@ -67,7 +65,7 @@ def pull_text(
         "warnings": [wording.harmless(warning) for warning in warnings],
         "note": (plan.options.note or "").strip(),
         "selector": plan.selector(plan.asked[0]),
-        "resolve_command": plan.resolve_command(stuck.change, plan.recorded_flags),
+        "resolve_command": plan.resolve_command(series.first_conflict or series.picks[-1].change, plan.recorded_flags),
     }
     marker = replace(marker, state=digest(plan.base, series.tree, title))
     room = limits.PR_BODY_CHARACTERS - _SPARE_CHARACTERS - text_length(_footer(revisions, marker))

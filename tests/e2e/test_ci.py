@@ -201,3 +201,40 @@ def test_a_decision_that_merges_meanwhile_closes_the_picks_pr_or_takes_it_out_of
     result = world.event("workflow_run").result
 
     assert (single.state, bundle.state, outcomes(result)) == ("closed", "open", {4: "clean"})
+
+
+def test_skipping_the_tests_does_not_hand_a_local_failure_to_ci(make_world):
+    world = with_ci(make_world, AUTO_MERGE, check("! test -e helper1.c"))
+    pull = world.upstream.land(helper(1))
+    red = world.backport(pull, expect=4)
+
+    world.backport(pull, options="--skip-tests")
+    world.ci.run_until_quiet()
+
+    assert (world.fork.only_pull().draft, world.fork.statuses[red["commit"]]) == (True, "failure")
+
+
+def test_where_red_drafts_are_not_wanted_a_pr_that_turns_red_is_closed_and_the_next_has_its_turn(world):
+    world.settings('on_test_failure = "stop"', AUTO_MERGE, check("! test -e f1.txt -a -e f2.txt"))
+    world.fork.required_check_pending = True
+    world.new_files(3)
+    world.run("poll")
+    first, second, third = world.fork.open_pulls()
+    world.fork.merge(first)
+
+    for _ in range(2):
+        world.run("poll")
+
+    assert (second.state, third.auto_merge) == ("closed", "squash")
+
+
+def test_a_resolution_that_ci_failed_can_be_mended(make_world):
+    world = with_ci(make_world)
+    world.conflicts_in("x.c")
+    for text in ("broken\n", "int x;\n"):
+        worktree = world.run("resolve --pr 1 --json").json["worktree"]
+        (world.folder / worktree / "x.c").write_text(text)
+        world.run("continue")
+        world.ci.run_until_quiet()
+
+    assert (world.fork.only_pull().draft, len(world.ci.builds)) == (False, 2)

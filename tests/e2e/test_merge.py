@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.support.ci import BROKEN, with_ci
+from tests.support.ci import BROKEN, PROJECT, with_ci
 from tests.support.world import check, lines, outcomes
 
 
@@ -83,8 +83,8 @@ def test_a_conflict_is_a_draft_then_resolved_by_hand_and_never_overwritten(world
 
     pull = world.fork.only_pull()
     assert (pull.draft, parents(world, pull.head)[1]) == (False, conflicting.merge_commit)
-    world.run("merge", expect=None)
-    assert world.fork.tip(pull.head) == resolved["commit"]
+    world.run(f"merge --to {world.root}")
+    assert (pull.state, world.fork.tip(pull.head)) == ("open", resolved["commit"])
     world.fork.commit({"moved": "the target moves\n"})
     assert world.fork.read(world.run(to).result["commit"], "a.txt") == lines(l5="both")
     mine = world.fork.commit({"mine": "x\n"}, "A person's fix", branch=pull.head)
@@ -101,3 +101,49 @@ def test_a_reverted_pr_is_a_second_commit_and_the_ledger_knows(world):
     assert [path for path in world.fork.paths(result["commit"]) if path.startswith("f")] == ["f2.txt"]
     world.fork.merge(world.fork.only_pull(), "merge")
     assert world.states() == {1: "reverted"}
+
+
+def test_merging_further_carries_a_resolution_by_hand_along(world):
+    world.conflicting_pull()
+    worktree = Path(world.run("merge --pause --json", expect=3).json["worktree"])
+    (worktree / "a.txt").write_text(lines(l5="both"))
+    world.run("continue")
+    last = world.upstream.land({"a.txt": lines(l5="upstream's new", l20="later")})
+
+    result = world.run("merge --json").result
+
+    assert (result["outcome"], parents(world, result["commit"])[1]) == ("resolved", last.merge_commit)
+    assert world.fork.read(result["commit"], "a.txt") == lines(l5="both", l20="later")
+
+
+def test_an_update_keeps_the_revert_and_a_conflict_of_that_is_reached_through_the_whole_merge(world):
+    world.new_files(1)
+    world.run("merge --revert 1")
+    last = world.upstream.land({"f1.txt": "changed\n"})
+
+    ran = world.run("merge", expect=3)
+
+    assert f"Next: reactor merge --to {last.merge_commit[:12]} --revert 1 --pause" in ran.out
+
+
+def test_the_schedule_closes_a_merge_that_a_person_has_made_meanwhile(world):
+    world.settings('watch.mode = "merge"')
+    world.fork.commit({"own": "x\n"})
+    (pull,) = world.new_files(1)
+    world.run("poll")
+    world.fork.commit({"f1.txt": "1\n"}, "Merge upstream", merging=pull.merge_commit)
+
+    world.run("poll")
+
+    assert world.fork.open_pulls() == []
+
+
+def test_a_merge_that_is_red_from_its_first_commit_is_tried_again_once_upstream_moves(make_world):
+    world = with_ci(make_world, 'watch.mode = "merge"')
+    for files in (BROKEN, PROJECT):
+        last = world.upstream.land(files)
+        world.run("poll")
+        world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (parents(world, pull.head)[1], pull.draft) == (last.merge_commit, False)

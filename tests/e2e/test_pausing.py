@@ -196,3 +196,74 @@ def test_killed_while_publishing_the_series(world, write):
 
     assert finish(world) == []
     assert world.fork.read(world.fork.only_pull().head, "x") == "both in x\n"
+
+
+def test_two_people_work_on_one_bundle_and_neither_undoes_the_other(world):
+    world.conflicts_in("x", "y")
+    world.new_files(1)
+    world.run("cherrypick -n 2", expect=3)
+    go_on(world, world.run("resolve --pr 1 --bundle --json"))
+    slow = world.run("resolve --pr 2 --bundle --json")
+    laptop = world.new_clone("laptop")
+    Path(world.run("resolve --pr 1 --bundle --json", folder=laptop).json["worktree"], "x").write_text("better\n")
+    world.run("continue", expect=3, folder=laptop)
+    world.run("cherrypick --extend", expect=3, folder=laptop)
+
+    end = go_on(world, slow, expect=0).result
+
+    assert outcomes(end) == {1: "resolved", 2: "resolved", 3: "clean"}
+    assert world.fork.read(end["branch"], "x") == "better\n"
+
+
+def test_a_bundle_that_merges_while_one_of_its_conflicts_is_resolved_is_not_picked_again(world):
+    world.new_files(1)
+    world.conflicts_in("x")
+    world.run("cherrypick -n 2", expect=3)
+    paused = world.run("resolve --pr 2 --bundle --json")
+    world.merge_ready()
+
+    end = go_on(world, paused, expect=0).result
+
+    assert outcomes(end) == {1: "present", 2: "resolved"}
+    assert world.fork.git("rev-parse", f"{end['commit']}^") == world.fork.tip()
+
+
+def test_publishing_at_an_earlier_conflict_keeps_all_that_the_pr_and_the_person_have(world):
+    world.conflicts_in("x", "y")
+    world.new_files(1)
+    world.run("cherrypick -n 3", expect=3)
+    earlier = go_on(world, world.run("resolve --pr 2 --bundle --pause --json"))
+
+    end = go_on(world, earlier, "--publish", expect=0).result
+
+    assert outcomes(end) == {1: "resolved", 2: "resolved", 3: "clean"}
+
+
+def test_the_rest_of_a_half_published_bundle_keeps_every_commit_of_its_prs(world):
+    world.conflicts_in("x")
+    world.upstream.land_series([({"one": "1\n"}, "First"), ({"two": "2\n"}, "Second")], "rebase")
+    go_on(world, world.run("backport --pr 1,2 --bundle --pause --json", expect=3), "--publish", expect=0)
+
+    result = world.run("cherrypick --extend --json").result
+
+    assert ([pick["pr"] for pick in result["picks"]], result["pull_request"]["draft"]) == ([1, 2, 2], False)
+
+
+def test_a_clean_pick_that_a_person_skipped_stays_out(world):
+    world.new_files(3)
+    world.run("cherrypick -n 2")
+    world.run("resolve --pr 2 --bundle")
+    world.run("continue --skip", expect=3)
+
+    result = world.run("cherrypick --extend --json", expect=3).result
+
+    assert outcomes(result) == {1: "clean", 2: "conflict", 3: "clean"}
+
+
+def test_a_resolution_on_a_local_branch_is_kept_and_published_later(world):
+    world.new_files(1)
+    world.conflicts_in("x")
+    go_on(world, world.run("cherrypick -n 2 --pause --no-submit --json", expect=3), expect=0)
+
+    assert world.run("cherrypick -n 1 --no-submit --json", expect=1).json["error"]["code"] == "branch-has-work"
+    assert outcomes(world.run("cherrypick -n 2 --pause --json").result) == {1: "clean", 2: "resolved"}
