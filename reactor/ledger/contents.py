@@ -20,7 +20,7 @@ from reactor.settings.schema import Paths
 from reactor.storage import digest, load_cached, save
 
 _SHARE_OF_LINES = 0.9
-_HUNK_HEADING = re.compile(r"^@@ [^@]* @@(.*)", re.MULTILINE)
+_OUR_SIDE = re.compile(rb"^<{7,}[^\n]*\n(.*?)^[|=]{7}", re.MULTILINE | re.DOTALL)
 
 
 class Presence(StrEnum):
@@ -119,13 +119,14 @@ class Contents:
             names = {path: names[path] for path in paths if path in names}
         return self._lines_in(original, names)
 
-    def has_same_place(self, commit: Commit, original: Commit) -> bool:
-        """git names the same functions above the hunks of both."""
+    def edits_the_place(self, commit: Commit, original: Commit) -> bool:
+        """Of a pick that conflicts with the commit's tree: the commit wrote some of the lines that are in its way."""
 
-        def headings(of: Commit) -> list[str]:
-            return _HUNK_HEADING.findall(self._repo.git("diff-tree", "-p", "--no-renames", *of.parents[:1], of.sha))
+        def by_merges() -> list[str]:
+            before = self._in_the_way(self._repo.tree_of(commit.parents[0]), original) if commit.parents else set()
+            return sorted({path for path, _ in self._in_the_way(commit.tree, original) - before})
 
-        return headings(commit) == headings(original)
+        return bool(self.cached(("place", commit.sha, original.sha), by_merges))
 
     def are_same(self, paths: Iterable[str], one: str, other: str) -> bool:
         return all(self._read(one, path) == self._read(other, path) for path in paths)
@@ -167,6 +168,17 @@ class Contents:
             return None
         conflicted = {conflict.path for conflict in merge.conflicts}
         return {change.path for change in self._repo.changes(tree, merge.tree)} - conflicted, conflicted
+
+    def _in_the_way(self, tree: str, original: Commit) -> set[tuple[str, bytes]]:
+        """The tree's side of each conflict of the pick."""
+        merge = try_pick(self._picker, tree, original)
+        if merge is None:
+            return set()
+        return {
+            (conflict.path, side)
+            for conflict in merge.conflicts
+            for side in _OUR_SIDE.findall(self._read(merge.tree, conflict.path)) or [self._read(tree, conflict.path)]
+        }
 
     def _lines_in(self, commit: Commit, names: Mapping[str, str]) -> Lines:
         lines = Lines()

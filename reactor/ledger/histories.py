@@ -1,5 +1,6 @@
 """The two histories that the ledger compares: upstream's since the merge base, and the fork's own."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
@@ -10,7 +11,7 @@ from reactor.ledger.follow_ups import FollowUps
 from reactor.ledger.lookup import Past, among_ancestors
 from reactor.ledger.references import Reference
 from reactor.ledger.reverts import Revert, upstream_reverts
-from reactor.ledger.upstream import UpstreamIndex
+from reactor.ledger.upstream import UpstreamIndex, without_numbers
 from reactor.model import Commit
 
 
@@ -88,6 +89,14 @@ class Histories:
         """The commits from before the gap that these name."""
         unknown = {reference for reference in references if not self._is_since_base(reference)}
         return self._past.named_by(unknown) if self._past else []
+
+    def is_routine(self, title: str) -> bool:
+        """Upstream used it before the gap, or the fork more than once, as with "Update the LLVM hash"."""
+        return self._own_titles[title] > 1 or (self._past is not None and self._past.has_title(title))
+
+    @cached_property
+    def _own_titles(self) -> Counter[str]:
+        return Counter(without_numbers(commit.subject) for commit in self.own if len(commit.parents) == 1)
 
     @cached_property
     def _past(self) -> Past | None:

@@ -48,6 +48,9 @@ class Past:
         found += self._repo.commits(sorted({self._by_name[name] for name in names if name in self._by_name}))
         return list({commit.sha: commit for commit in found}.values())
 
+    def has_title(self, title: str) -> bool:
+        return title in self._by_name
+
     @cached_property
     def _by_name(self) -> dict[int | str, str]:
         """Of two commits with one name, a message means the newer."""

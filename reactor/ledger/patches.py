@@ -1,7 +1,7 @@
 """Finds picks that name nothing: by their patches, by their lines, and by their subjects."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
@@ -43,7 +43,7 @@ def same_patches(originals: Sequence[Commit], own: Sequence[Commit], contents: C
             is_identical = contents.are_same(contents.paths(twin), commit.sha, twin.sha)
             presence = Presence.PRESENT if is_identical else contents.presence(commit.tree, twin)
             if presence == Presence.ABSENT or (
-                presence == Presence.UNCLEAR and not contents.has_same_place(commit, twin)
+                presence == Presence.UNCLEAR and not contents.edits_the_place(commit, twin)
             ):
                 continue
             matched.add(twin.sha)
@@ -71,7 +71,10 @@ def mentioned_patches(
             if not lines or common(lines, contents.fork_lines(commit, paths)) < _SHARE_OF_LINES * size(lines):
                 continue
             presence = contents.presence(commit.tree, original)
-            if presence != Presence.ABSENT:
+            # Any edit of a line removes it, so only new lines speak for a pick that conflicts.
+            if presence == Presence.PRESENT or (
+                presence == Presence.UNCLEAR and +lines and contents.edits_the_place(commit, original)
+            ):
                 yield (
                     commit,
                     Claim(sha, State.LANDED, Kind.PATCH_ID, sure=presence == Presence.PRESENT, detail="mentioned"),
@@ -88,7 +91,12 @@ def same_change_ids(originals: Sequence[Commit], own: Sequence[Commit]) -> Itera
 
 
 def same_subjects(
-    originals: Sequence[Commit], own: Sequence[Commit], upstream: UpstreamIndex, contents: Contents
+    originals: Sequence[Commit],
+    own: Sequence[Commit],
+    upstream: UpstreamIndex,
+    contents: Contents,
+    *,
+    is_routine: Callable[[str], bool],
 ) -> Iterator[Finding]:
     """Adapted picks that keep upstream's subject. This is likeness alone, so none is sure."""
     wanted = {original.sha for original in originals}
@@ -100,7 +108,11 @@ def same_subjects(
         # A true merge may have the title of one of its commits.
         ours = set(contents.paths(commit))
         for original in sorted(namesakes, key=lambda original: len(ours ^ contents.taken_paths(original).keys())):
-            if original.sha in wanted and _is_adapted_from(commit, original, contents, is_alone=is_alone):
+            if original.sha not in wanted:
+                continue
+            title = without_numbers(original.subject)
+            is_telling = is_alone and len(title.split()) >= _WORDS_OF_A_TELLING_SUBJECT and not is_routine(title)
+            if _is_adapted_from(commit, original, contents, is_telling=is_telling):
                 yield commit, Claim(original.sha, State.LANDED, Kind.TITLE, sure=False, detail="same-subject")
                 break
 
@@ -119,22 +131,29 @@ def _kept_subjects(subject: str) -> Iterator[str]:
 
 
 def _same_authorship(commit: Commit, original: Commit) -> bool:
-    return (commit.author_email, commit.author_date) == (original.author_email, original.author_date)
+    """A pick is committed after it was written. A script can write two commits in one second."""
+    is_same = (commit.author_email, commit.author_date) == (original.author_email, original.author_date)
+    return is_same and not commit.author_date.startswith(f"{commit.committed} ")
 
 
-def _is_adapted_from(commit: Commit, original: Commit, contents: Contents, *, is_alone: bool) -> bool:
+def _is_adapted_from(commit: Commit, original: Commit, contents: Contents, *, is_telling: bool) -> bool:
+    """The less the subject tells, the more the change has to."""
     ours, theirs = contents.paths(commit), contents.taken_paths(original)
     keeps_number = original.pr is not None and original.subject in commit.subject
+    is_kept_whole = (keeps_number and is_telling) or _same_authorship(commit, original)
     if not contents.share_a_file(commit, original):
-        return keeps_number
-    lines = contents.upstream_lines(original)
-    shared = common(lines, contents.fork_lines(commit, theirs))
-    is_kept_whole = keeps_number or _same_authorship(commit, original)
-    is_telling = is_alone and len(without_numbers(original.subject).split()) >= _WORDS_OF_A_TELLING_SUBJECT
-    if not (is_kept_whole or is_telling or 2 * shared >= max(1, size(lines))):
+        return keeps_number and is_kept_whole
+    lines, our_lines = contents.upstream_lines(original), contents.fork_lines(commit, theirs)
+    shared = common(+lines, our_lines)
+    if not (is_kept_whole or is_telling or keeps_number or common(lines, our_lines)):
         return False
-    if contents.presence(commit.tree, original) != Presence.ABSENT:
+    presence = contents.presence(commit.tree, original)
+    if presence == Presence.PRESENT:
         return True
+    if not (is_kept_whole or is_telling or keeps_number or 2 * shared > size(+lines)):
+        return False
+    if presence == Presence.UNCLEAR:
+        return is_kept_whole or 0 < shared < size(+lines) or contents.edits_the_place(commit, original)
     # Picking it would still change something. With all its lines, the commit changed a place that looks alike.
-    is_part = shared > 0 and not set(ours).issuperset(theirs)
-    return shared < size(lines) and (is_kept_whole or is_part)
+    is_part = common(telling(lines), our_lines) > 0 and not set(ours).issuperset(theirs)
+    return common(lines, our_lines) < size(lines) and (is_kept_whole or is_part)

@@ -109,10 +109,12 @@ class Record:
         if stale := self._tip.needed_again(replay.standings):
             _reopen(claims, stale)
             replay = self._play(claims)
-        if findings := unnamed_picks(self._histories.own, claims, replay.standings, self._upstream, self._contents):
+        if findings := unnamed_picks(self._histories, claims, replay.standings, self._contents):
             for commit, claim in findings:
                 claims[commit.sha].append(claim)
             replay = self._play(claims)
+            for sha in self._tip.undone_since(findings, replay.standings):
+                del replay.standings[sha]
         for original in self._inherited:
             standing = replay.standings.get(original.sha, Standing())
             if standing.state == State.REVERTED and standing.evidence and self._tip.is_back(original):

@@ -109,7 +109,7 @@ def _held(commit: Commit, run: Sequence[Commit], contents: Contents) -> list[Cla
             is_sure = is_traced and not surviving - (+ours) and not opposes(added, doubtful)
         # Before a commit that it holds, a sync may have settled a conflict in its own words.
         may_be_reworked = presence == Presence.UNCLEAR and bool(claims) and not reworked.isdisjoint(paths)
-        if is_sure or may_be_reworked:
+        if is_sure or (may_be_reworked and contents.edits_the_place(commit, original)):
             claims.append(Claim(original.sha, State.LANDED, Kind.PATCH_ID, sure=is_sure, detail="sync"))
         (held if is_sure else doubtful).update(lines)
     is_sync = len(claims) > 1 and 2 * sum(claim.sure for claim in claims) >= len(run)

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 
 from reactor.ledger.contents import Contents, Presence
-from reactor.ledger.entry import Standing
+from reactor.ledger.entry import Kind, Standing
 from reactor.ledger.histories import Histories
+from reactor.ledger.lines import opposes
+from reactor.ledger.patches import Finding
 from reactor.model import Commit, PickOutcome, State
 
 _SIGNS_OF_A_CONFLICT = ("[CONFLICTS]", "Unresolved conflicts:", "conflicts remain", "Conflicts:\n")
@@ -47,6 +49,27 @@ class TipCheck:
     def is_back(self, original: Commit) -> bool:
         """A fork that merges may bring back by hand what it reverted, and never say so."""
         return self._contents.seems_to_hold(self._histories.tip, original) and self._today(original) != Presence.ABSENT
+
+    def undone_since(self, findings: Iterable[Finding], standings: Mapping[str, Standing]) -> set[str]:
+        """The picks that no message claims, and that the fork took out again without a word."""
+        contents, tip = self._contents, self._histories.tip
+        landed = [self._upstream.by_sha[sha] for sha, standing in standings.items() if standing.state == State.LANDED]
+        undone = set()
+        for commit, claim in findings:
+            original = self._upstream.by_sha[claim.sha]
+            if claim.kind != Kind.PATCH_ID or self._landing(standings.get(claim.sha, Standing())) != commit:
+                continue
+            if contents.are_same(contents.taken_paths(original), commit.sha, tip):
+                continue
+            if contents.seems_to_hold(tip, original) or self._today(original) != Presence.ABSENT:
+                continue
+            # A newer commit of upstream may undo it on purpose.
+            newer = [other for other in landed if self._upstream.position(other) > self._upstream.position(original)]
+            lines, paths = contents.upstream_lines(original), contents.taken_paths(original)
+            nearby = (contents.upstream_lines(other, paths) for other in self._in_its_files(original, newer))
+            if not any(not lines or opposes(lines, other) for other in nearby):
+                undone.add(original.sha)
+        return undone
 
     def needed_again(self, standings: Mapping[str, Standing]) -> set[str]:
         """The picks that changed nothing when they were tried, and would now: a fix, once its bug has landed."""

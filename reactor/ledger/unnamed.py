@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from reactor.ledger.contents import Contents
 from reactor.ledger.entry import Claim, Standing
+from reactor.ledger.histories import Histories
 from reactor.ledger.patches import Finding, mentioned_patches, same_change_ids, same_patches, same_subjects
 from reactor.ledger.syncs import squashed_syncs
 from reactor.ledger.upstream import UpstreamIndex
@@ -11,14 +12,14 @@ from reactor.model import Commit, State
 
 
 def unnamed_picks(
-    own: Sequence[Commit],
+    histories: Histories,
     claims: Mapping[str, Sequence[Claim]],
     standings: Mapping[str, Standing],
-    upstream: UpstreamIndex,
     contents: Contents,
 ) -> list[Finding]:
     """Goes from the surest search to the weakest, each among the commits that are still unexplained."""
-    ordinary = [commit for commit in own if len(commit.parents) == 1]
+    upstream = histories.upstream
+    ordinary = [commit for commit in histories.own if len(commit.parents) == 1]
     search = _Search(upstream, standings, silent=[commit for commit in ordinary if not claims[commit.sha]])
     if not search.unexplained or not ordinary:
         return []
@@ -29,7 +30,7 @@ def unnamed_picks(
     search.add(
         squashed_syncs([commit for commit in upstream.gap if commit.sha in unexplained], search.silent, contents)
     )
-    search.add(same_subjects(search.unexplained, search.silent, upstream, contents))
+    search.add(same_subjects(search.unexplained, search.silent, upstream, contents, is_routine=histories.is_routine))
     search.add(mentioned_patches(search.unexplained, ordinary, upstream, contents))
     return [
         (commit, claim)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from reactor.ledger.contents import Contents, Presence
 from reactor.ledger.entry import Claim, Kind
 from reactor.ledger.indirect import SECOND_HAND
-from reactor.ledger.lines import Lines, common, opposes, size, telling
+from reactor.ledger.lines import Lines, common, size, telling
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Commit, PickOutcome, State
 from reactor.render.revisions import is_sealed
@@ -59,12 +59,24 @@ def verified(commit: Commit, claims: Sequence[Claim], upstream: UpstreamIndex, c
     claimed = {claim.sha for claim in picks}
     originals = [upstream.by_sha[claim.sha] for claim in picks]
     counted = [c for c in originals if upstream.merge_of(c) == c or upstream.merge_of(c).sha not in claimed]
-    question = ("traces", commit.sha, is_ours, [original.sha for original in originals])
-    traces = contents.cached(
-        question, lambda: map(_Squash(commit, counted, contents, is_ours=is_ours).trace, originals)
-    )
+    # Revision lines are exact, so there is no saving in reading their picks less closely.
+    is_prose = not is_ours and any(claim.kind != Kind.TRAILER for claim in picks)
+
+    def find_traces() -> list[str]:
+        counted.sort(key=upstream.position)
+        squash = _Squash(commit, counted, contents, is_ours=is_ours, is_prose=is_prose)
+        # A pick that a later one rewrote is judged by that one.
+        for original in reversed(counted):
+            squash.trace(original)
+        return [squash.trace(original) for original in originals]
+
+    question = ("traces", commit.sha, is_ours, is_prose, [original.sha for original in originals])
+    traces = contents.cached(question, find_traces)
     # Where no pick shows at all, the commit is a record of work done elsewhere, and no squash that lost one.
     is_record = not is_ours and _Trace.FOUND not in traces
+    # In their own lists, people also count a pick that they found not to apply. Revision lines that outlived one
+    # pick may have outlived those that build on it.
+    may_list_conflicts = not is_ours and (is_prose or _Trace.APPLIES not in traces)
     kept = []
     for claim, trace in zip(picks, traces, strict=True):
         is_statement = claim.kind == Kind.TRAILER and is_record
@@ -74,8 +86,10 @@ def verified(commit: Commit, claims: Sequence[Claim], upstream: UpstreamIndex, c
             kept.append(claim)
         elif trace == _Trace.ALREADY_THERE:
             kept.append(replace(claim, sure=True, outcome=PickOutcome.PRESENT))
-        elif claim.sure and (trace == _Trace.REWORKED or is_record or (trace == _Trace.CONFLICTS and not is_ours)):
-            # In their own lists, people also count a pick that they found not to apply to the fork.
+        elif claim.sure and (trace == _Trace.REWORKED or is_record):
+            kept.append(replace(claim, sure=False))
+        elif claim.sure and trace == _Trace.CONFLICTS and (may_list_conflicts or len(picks) == 1):
+            # A lone pick is a draft that somebody merged, whatever they made of its conflict.
             kept.append(replace(claim, sure=False))
         elif claim.in_order:
             kept.append(replace(claim, state=State.PENDING))  # In-order work has passed it all the same.
@@ -102,19 +116,27 @@ def _lone_pick(commit: Commit, claim: Claim, original: Commit, contents: Content
     elif shares_a_file:
         # Only a number was named, and it may be one of the fork's own PRs.
         shared = common(contents.upstream_lines(original, ours), contents.fork_lines(commit, theirs))
-        if shared or contents.presence(commit.tree, original) != Presence.ABSENT:
-            yield replace(claim, sure=shared > 0)
+        if shared:
+            yield replace(claim, sure=True)
+        elif contents.presence(commit.tree, original) == Presence.PRESENT or contents.edits_the_place(commit, original):
+            yield claim
 
 
 class _Squash:
     """One commit that is said to hold several picks."""
 
-    def __init__(self, commit: Commit, originals: Sequence[Commit], contents: Contents, *, is_ours: bool) -> None:
+    def __init__(
+        self, commit: Commit, originals: Sequence[Commit], contents: Contents, *, is_ours: bool, is_prose: bool
+    ) -> None:
+        """`originals` are oldest first. `is_prose` is true of a list that people wrote in their own form."""
         self._commit = commit
         self._is_ours = is_ours
         self._contents = contents
         self._changed = set(contents.paths(commit))
         self._is_large = len(originals) > _PICKS_READ_IN_FULL
+        self._is_prose = is_prose
+        self._is_alone = len(originals) == 1
+        self._traces: dict[str, _Trace] = {}
         self._together: dict[str, Lines] = {}
         self._writers: dict[str, list[Commit]] = {}
         for original in originals:
@@ -122,23 +144,29 @@ class _Squash:
                 self._writers.setdefault(path, []).append(original)
 
     def trace(self, original: Commit) -> _Trace:
+        if original.sha not in self._traces:
+            self._traces[original.sha] = self._trace(original)
+        return self._traces[original.sha]
+
+    def _trace(self, original: Commit) -> _Trace:
         paths = sorted(self._contents.taken_paths(original), key=lambda path: len(self._writers.get(path, ())))
         changed = [path for path in paths if path in self._changed]
-        if self._is_large and not self._is_ours:
+        if self._is_large and self._is_prose:
             return _Trace.FOUND if changed else self._trace_without_merging(original)
         has_its_own_file = bool(changed) and self._writers.get(changed[0]) == [original]
         if has_its_own_file and (self._is_large or not self._is_ours):
             return _Trace.FOUND
-        is_reworked = False
-        for path in paths:
-            if self._shows_in(original, path):
-                return _Trace.FOUND
-            is_reworked = is_reworked or self._has_other_changes(path)
+        if any(self._shows_in(original, path) for path in paths):
+            return _Trace.FOUND
         presence = self._contents.presence(self._commit.tree, original)
         if presence == Presence.PRESENT:
-            return _Trace.FOUND if changed else _Trace.ALREADY_THERE
+            return _Trace.FOUND if changed or self._has_moved(original) else _Trace.ALREADY_THERE
+        if (presence == Presence.UNCLEAR or self._is_alone) and self._has_moved(original):
+            return _Trace.FOUND
         if presence == Presence.ABSENT:
             return _Trace.APPLIES
+        has_other_changes = any(self._has_other_changes(original, path) for path in changed)
+        is_reworked = has_other_changes and self._contents.edits_the_place(self._commit, original)
         return _Trace.REWORKED if is_reworked else _Trace.CONFLICTS
 
     def _trace_without_merging(self, original: Commit) -> _Trace:
@@ -155,17 +183,38 @@ class _Squash:
         return _Trace.CONFLICTS if contents.has_any(sha, paths) else _Trace.FOUND
 
     def _shows_in(self, original: Commit, path: str) -> bool:
-        """The commit has most of those lines of the pick that no other pick of it undoes."""
-        lines, lacking = self._contents.upstream_lines(original, [path]), self._lacking(path)
-        if surviving := common(telling(lines), self._expected(path)):
-            return 2 * common(telling(lines), lacking) < surviving
-        # Nothing of it is left to see, so it is there if the picks that undo it are.
-        others = (self._contents.upstream_lines(other, [path]) for other in self._writers.get(path, ()))
-        undoing = [other for other in others if opposes(lines, other)]
-        return bool(undoing) and not any(common(each, lacking) for each in (lines, *undoing))
+        """The commit has most of the pick's lines, or the later picks that rewrite them."""
+        lines = telling(self._contents.upstream_lines(original, [path]))
+        surviving = common(lines, self._expected(path))
+        lacking = common(lines, self._lacking(path))
+        if 2 * lacking < surviving:
+            return True
+        ours = self._contents.fork_lines(self._commit, [path])
+        writers = self._writers.get(path, [])
+        rewritten = set()
+        for later in writers[writers.index(original) + 1 :] if original in writers else writers:
+            theirs = self._contents.upstream_lines(later, [path])
+            undone = [line for line, count in lines.items() if count * theirs[line] < 0]
+            is_held = bool(undone) and self.trace(later) in (_Trace.FOUND, _Trace.ALREADY_THERE)
+            rewritten.update(line for line in undone if is_held or lines[line] * ours[line] > 0)
+        return 2 * len(rewritten) > len(lines)
 
-    def _has_other_changes(self, path: str) -> bool:
-        return opposes(self._contents.fork_lines(self._commit, [path]), self._lacking(path))
+    def _has_moved(self, original: Commit) -> bool:
+        """Most of its new lines went into files that no pick names, where the fork keeps that code."""
+        elsewhere = self._contents.fork_lines(self._commit, self._changed - self._writers.keys())
+        ours = {line for _, line in +elsewhere}
+        theirs = {line for _, line in +self._contents.upstream_lines(original)}
+        return 2 * len(ours & theirs) > len(theirs)
+
+    def _has_other_changes(self, original: Commit, path: str) -> bool:
+        """The commit changes the file in a way that the other picks do not explain."""
+        unexplained = self._contents.fork_lines(self._commit, [path])
+        for other in self._writers.get(path, ()):
+            if other != original:
+                for line, count in self._contents.upstream_lines(other, [path]).items():
+                    if count * unexplained[line] > 0:
+                        del unexplained[line]
+        return bool(unexplained)
 
     def _lacking(self, path: str) -> Lines:
         """What the picks would do together, less what the commit does."""

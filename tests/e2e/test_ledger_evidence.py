@@ -1,5 +1,7 @@
 """The ledger on histories whose messages and changes disagree. It is called directly, on real repositories."""
 
+import textwrap
+
 import pytest
 
 from reactor.errors import UsageError
@@ -383,3 +385,92 @@ def test_asking_about_one_commit_gives_the_whole_ledgers_answer(pair):
         narrow = pair.ledger(about=[entry.commit.sha])
         assert narrow.entry(entry.commit) == entry
         assert narrow.follow_ups(entry.commit) == whole.follow_ups(entry.commit)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "title"),
+    [
+        (edited(5), [lines(l5="ours")], "A fix"),
+        (edited(5), [lines(l25="ours")], "A fix"),
+        (edited(5), [lines(l25="ours")], "A fix (#1)"),
+        (edited(5), [lines(l5="ours"), lines(l5="ours", l25="ours")], "Stop the crash on empty input"),
+        (edited(5), [lines(l5="ours"), lines(l5="ours", l25="ours")], "Manual backport of #1"),
+        (edited(5), [lines(l5="ours"), lines(l5="ours", l25="edit 5")], "Like #1, but in another place"),
+        (lines().replace("line 5\n", ""), [lines(l5="ours")], "Keep what #1 drops"),
+        (edited(5), [edited(5), lines()], "Switch it off again"),
+    ],
+)
+def test_likeness_without_the_change_is_no_evidence(pair, theirs, ours, title):
+    pair.land({"a.txt": theirs}, "A fix" if title.startswith("A fix") else "Stop the crash on empty input")
+    pair.fork.commits([*(({"a.txt": text}, "Earlier") for text in ours[:-1]), ({"a.txt": ours[-1]}, title)])
+
+    assert pair.states() == "pending"
+
+
+@pytest.mark.parametrize("repeated_by", ["upstream", "the fork"])
+def test_a_subject_that_is_written_again_and_again_tells_nothing(pair, repeated_by):
+    title = "Update the pinned compiler"
+    if repeated_by == "upstream":
+        pair.land({"pin": "1\n"}, title)
+        pair.merge_upstream({"pin": "1\n"})
+    else:
+        pair.fork.commit({"pin": "1\n"}, title)
+    pair.land({"pin": "theirs\n"}, title)
+    pair.fork.commit({"pin": "ours\n"}, title)
+
+    assert pair.states() == "pending"
+
+
+def test_an_equal_patch_in_a_look_alike_method_of_one_class(pair):
+    def methods(**values):
+        return {"twins.py": "class Twins:\n" + textwrap.indent(twins(**values), "    ")}
+
+    pair.land(methods())
+    pair.merge_upstream(methods())
+    pair.land(methods(first="new"))
+    pair.fork.commits([(methods(first="ours"), "Ours"), (methods(first="ours", second="new"), "The other one")])
+
+    assert pair.states() == "pending"
+
+
+def test_a_squash_without_a_word_lacks_the_pick_that_conflicted(pair):
+    pair.edits(5, 15, 25)
+    pair.fork.commit({"a.txt": lines(l15="ours")})
+    pair.fork.commit({"a.txt": edited(5, 25, l15="ours")}, "Weekly update")
+
+    assert pair.states() == "landed pending landed"
+
+
+@pytest.mark.parametrize(("kept", "ending"), [(1, SEAL), (5, SEAL), (10, SEAL), (5, "")])
+def test_a_squash_that_lost_the_last_rewrites_of_one_line(pair, kept, ending):
+    shas = [pair.upstream.commit({"pin": f"version {n}\n"}, "A fix") for n in range(1, 11)]
+    pair.fork.commit({"pin": f"version {kept}\n"}, f"Ten\n\n{revisions(*shas)}\n{ending}")
+
+    assert pair.states().split() == ["landed"] * kept + ["pending"] * (10 - kept)
+
+
+def test_resolving_one_pick_of_a_squash_says_nothing_of_another(pair):
+    shas = pair.edits(5, 15, 25)
+    pair.fork.commit({"a.txt": lines(l5="ours", l15="ours too")})
+    pair.fork.commit({"a.txt": edited(25, l5="both", l15="ours too")}, f"Three\n\n{revisions(*shas)}\n{SEAL}")
+
+    assert pair.states() == "landed? pending landed"
+
+
+@pytest.mark.parametrize(
+    ("before", "resolved", "state"),
+    [
+        ({"a.txt": None}, {"b.txt": edited(5)}, "landed"),
+        ({"own": "x\n"}, {"b.txt": edited(5)}, "landed"),
+        ({"a.txt": lines(l5="ours")}, {"a.txt": lines(l5="both")}, "landed"),
+        ({"a.txt": None}, {"b.txt": lines(l5="in our words")}, "landed?"),
+        ({"a.txt": lines(l5="ours")}, {}, "landed?"),
+        ({"own": "x\n"}, {"b.txt": lines(l5="something else")}, "pending"),
+    ],
+)
+def test_a_draft_that_a_person_finished(pair, before, resolved, state):
+    (sha,) = pair.edits(5)
+    pair.fork.commit(before)
+    pair.fork.commit(resolved, f"[Cherry-pick] 'Edit line 5 (#1)' (#501)\n\n{revisions(sha)}\n{SEAL}")
+
+    assert pair.states() == state
