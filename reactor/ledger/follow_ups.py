@@ -64,6 +64,7 @@ class FollowUps:
         self._upstream = upstream
         self._reverts = reverts
         self._by_name: dict[str | int, list[tuple[Reference, Commit]]] = {}
+        self._found: dict[str, tuple[Commit, ...]] = {}
         #: Every reference, with the commit that makes it.
         self.references = [
             (reference, commit)
@@ -77,6 +78,11 @@ class FollowUps:
 
     def of(self, commit: Commit) -> tuple[Commit, ...]:
         """First-parent commits, oldest first. A fix that upstream took back again is none."""
+        if commit.sha not in self._found:
+            self._found[commit.sha] = self._find(commit)
+        return self._found[commit.sha]
+
+    def _find(self, commit: Commit) -> tuple[Commit, ...]:
         upstream = self._upstream
         merge = upstream.merge_of(commit)
         found: dict[str, Commit] = {}

@@ -31,6 +31,7 @@ class Histories:
         self._project = project
         self._about = about
         self._own: Future[list[Commit]] | None = None
+        self._follow_ups: Future[FollowUps] | None = None
 
     def read_ahead(self) -> Future[list[Commit]]:
         """Starts on the fork's commits, so that git reads both histories at once."""
@@ -38,10 +39,15 @@ class Histories:
             self._own = in_background(self.repo.log, "--topo-order", "--reverse", *self.own_range)
         return self._own
 
-    def read_follow_ups_ahead(self) -> None:
-        """Uses the time in which the ledger waits for git. Reverts and follow-ups also name commits from the past."""
-        _ = self._past, self.reverts
-        in_background(lambda: self.follow_ups)
+    def read_past_ahead(self) -> None:
+        """Reverts and follow-ups also name commits from before the gap."""
+        _ = self._past
+
+    def read_follow_ups_ahead(self) -> Future[FollowUps]:
+        """Uses the time in which the ledger waits for git."""
+        if self._follow_ups is None:
+            self._follow_ups = in_background(FollowUps, self.upstream, self.reverts)
+        return self._follow_ups
 
     @property
     def own(self) -> list[Commit]:
@@ -73,9 +79,9 @@ class Histories:
                 reverts[sha] = upstream.merge_of(revert)
         return reverts
 
-    @cached_property
+    @property
     def follow_ups(self) -> FollowUps:
-        return FollowUps(self.upstream, self.reverts)
+        return self.read_follow_ups_ahead().result()
 
     def inherited(self, reverts: Iterable[Revert]) -> list[Commit]:
         """The upstream commits in the target's own history that are asked about, or that the fork reverted."""

@@ -75,6 +75,7 @@ class Ledger:
         # A stranger's PR can say anything.
         self._our_pulls = [pull for pull in pulls if pull.head_is_ours]
         self.pulls = [pull for pull in self._our_pulls if pull.base == target]
+        self._entries: dict[str, Entry] = {}
         self._shortcut: Shortcut | None = None
         if about and len(about) <= MOST_COMMITS and not shared:
             picker = source.picker(self.tip)
@@ -200,6 +201,11 @@ class Ledger:
         return standings
 
     def _full_entry(self, commit: Commit) -> Entry:
+        if commit.sha not in self._entries:
+            self._entries[commit.sha] = self._new_entry(commit)
+        return self._entries[commit.sha]
+
+    def _new_entry(self, commit: Commit) -> Entry:
         standing, missing_parts = self._standing(commit)
         entry = Entry(
             commit,

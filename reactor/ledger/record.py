@@ -31,7 +31,7 @@ class Record:
         self._repo = histories.repo
         self._contents = contents
         self._upstream = histories.upstream
-        histories.read_follow_ups_ahead()
+        histories.read_past_ahead()
         self._own = {commit.sha: commit for commit in histories.own}
         if self._upstream.gap:
             # Most of these name nothing, and will be compared with upstream's commits by their files.
@@ -57,7 +57,9 @@ class Record:
 
     def markers(self, original: Commit, standing: Standing) -> tuple[str, ...]:
         """The files in which a pick that was merged with its conflicts still has its markers."""
-        said = self.said.get(standing.evidence.commit or "", ()) if standing.evidence else ()
+        if not self._tip.may_have_markers(standing) or standing.evidence is None:
+            return ()
+        said = self.said[standing.evidence.commit or ""]
         return self._tip.markers(original, standing, is_alone=sum(claim.is_pick for claim in said) <= 1)
 
     def _read_messages(self) -> Claims:
@@ -133,6 +135,7 @@ class Record:
             self._upstream.by_sha[claim.sha] for commit in doubted for claim in claims[commit.sha] if claim.is_pick
         )
         self._contents.load_paths_ahead([*doubted, *picks])
+        self._histories.read_follow_ups_ahead()
         for commit in doubted:
             claims[commit.sha] = verified(commit, claims[commit.sha], self._upstream, self._contents)
 

@@ -109,8 +109,11 @@ def _held(commit: Commit, run: Sequence[Commit], contents: Contents) -> list[Cla
             is_sure = is_traced and not surviving - (+ours) and not opposes(added, doubtful)
         # Before a commit that it holds, a sync may have settled a conflict in its own words.
         may_be_reworked = presence == Presence.UNCLEAR and bool(claims) and not reworked.isdisjoint(paths)
-        if is_sure or (may_be_reworked and contents.edits_the_place(commit, original)):
+        if is_sure or may_be_reworked:
             claims.append(Claim(original.sha, State.LANDED, Kind.PATCH_ID, sure=is_sure, detail="sync"))
         (held if is_sure else doubtful).update(lines)
-    is_sync = len(claims) > 1 and 2 * sum(claim.sure for claim in claims) >= len(run)
-    return claims[::-1] if is_sync else []
+    if 2 * sum(claim.sure for claim in claims) < len(run):
+        return []
+    by_sha = {original.sha: original for original in run}
+    claims = [claim for claim in claims if claim.sure or contents.edits_the_place(commit, by_sha[claim.sha])]
+    return claims[::-1] if len(claims) > 1 else []

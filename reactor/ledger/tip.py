@@ -23,15 +23,20 @@ class TipCheck:
         self._conflicted: dict[str, bool] = {}
         self._position = {commit.sha: position for position, commit in enumerate(self._own)}
 
+    def may_have_markers(self, standing: Standing) -> bool:
+        """The commit that landed it speaks of conflicts, or has lost its PR's text."""
+        landing = self._landing(standing)
+        if landing is None or standing.evidence is None:
+            return False
+        return bool(standing.evidence.pull_request) or self._had_conflicts(landing)
+
     def markers(self, original: Commit, standing: Standing, *, is_alone: bool) -> tuple[str, ...]:
         """The files in which a pick that was merged with its conflicts still has its markers.
 
         `is_alone` is false if the same commit landed other picks too.
         """
         landing, contents = self._landing(standing), self._contents
-        if landing is None or standing.evidence is None:
-            return ()
-        if not standing.evidence.pull_request and not self._had_conflicts(landing):
+        if landing is None:
             return ()
         # Where it can be told, this includes a file that the fork has under another name.
         paths = contents.paths(landing) if is_alone else contents.taken_paths(original)

@@ -19,6 +19,7 @@ from reactor.render.revisions import is_sealed
 
 # In a larger bundle, files are read only where they have to be: reading all would double the ledger's time.
 _PICKS_READ_IN_FULL = 8
+_FILES_READ_IN_FULL = 8
 _OUR_BUNDLE_TITLE = re.compile(r"\] (?:Cherry-pick|Backport) \d+ upstream commits? \(#")
 
 
@@ -59,7 +60,6 @@ def verified(commit: Commit, claims: Sequence[Claim], upstream: UpstreamIndex, c
     claimed = {claim.sha for claim in picks}
     originals = [upstream.by_sha[claim.sha] for claim in picks]
     counted = [c for c in originals if upstream.merge_of(c) == c or upstream.merge_of(c).sha not in claimed]
-    # Revision lines are exact, so there is no saving in reading their picks less closely.
     is_prose = not is_ours and any(claim.kind != Kind.TRAILER for claim in picks)
 
     def find_traces() -> list[str]:
@@ -134,7 +134,8 @@ class _Squash:
         self._contents = contents
         self._changed = set(contents.paths(commit))
         self._is_large = len(originals) > _PICKS_READ_IN_FULL
-        self._is_prose = is_prose
+        is_cheap_to_read = not is_prose and len(self._changed) <= _FILES_READ_IN_FULL
+        self._is_judged_by_files = self._is_large and not is_ours and not is_cheap_to_read
         self._is_alone = len(originals) == 1
         self._traces: dict[str, _Trace] = {}
         self._together: dict[str, Lines] = {}
@@ -151,7 +152,7 @@ class _Squash:
     def _trace(self, original: Commit) -> _Trace:
         paths = sorted(self._contents.taken_paths(original), key=lambda path: len(self._writers.get(path, ())))
         changed = [path for path in paths if path in self._changed]
-        if self._is_large and self._is_prose:
+        if self._is_judged_by_files:
             return _Trace.FOUND if changed else self._trace_without_merging(original)
         has_its_own_file = bool(changed) and self._writers.get(changed[0]) == [original]
         if has_its_own_file and (self._is_large or not self._is_ours):
@@ -191,7 +192,7 @@ class _Squash:
             return True
         ours = self._contents.fork_lines(self._commit, [path])
         writers = self._writers.get(path, [])
-        rewritten = set()
+        rewritten: set[tuple[str, bytes]] = set()
         for later in writers[writers.index(original) + 1 :] if original in writers else writers:
             theirs = self._contents.upstream_lines(later, [path])
             undone = [line for line, count in lines.items() if count * theirs[line] < 0]
