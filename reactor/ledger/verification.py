@@ -97,7 +97,9 @@ def verified(commit: Commit, claims: Sequence[Claim], upstream: UpstreamIndex, c
 
 
 def _describes_a_branch(commit: Commit, picks: Sequence[Claim]) -> bool:
-    """Reactor wrote the text for commits that people could change before they merged."""
+    """Reactor wrote the text for commits that people could change before they merged, or a squash lists a revert."""
+    if '\n* Revert "' in commit.message:
+        return True
     if "\nReactor-Seal: " in commit.message or "\n<!-- reactor " in commit.message:
         return True
     subject, _, body = commit.message.partition("\n")

@@ -474,3 +474,29 @@ def test_a_draft_that_a_person_finished(pair, before, resolved, state):
     pair.fork.commit(resolved, f"[Cherry-pick] 'Edit line 5 (#1)' (#501)\n\n{revisions(sha)}\n{SEAL}")
 
     assert pair.states() == state
+
+
+@pytest.mark.parametrize("message", ["Weekly update", "Six\n\n{lines}\n{seal}"])
+@pytest.mark.parametrize("kept", [(0, 1, 2, 3, 4, 5), (0, 1, 5), (0, 3, 4, 5)])
+def test_a_squash_of_changes_that_add_no_lines(pair, message, kept):
+    changes = [
+        {"first": "1\n"},
+        {"a.txt": ("100755", lines())},
+        {"b.txt": lines().replace("line 5\n", "")},
+        {"twins.py": None},
+        {"picture": b"\0\1"},
+        {"last": "2\n"},
+    ]
+    shas = [pair.land(files) for files in changes]
+    files = {path: content for n in kept for path, content in changes[n].items()}
+    pair.fork.commit(files, message.format(lines=revisions(*shas), seal=SEAL))
+
+    assert pair.states().split() == ["landed" if n in kept else "pending" for n in range(6)]
+
+
+def test_a_squash_of_a_pick_its_revert_and_other_work(pair):
+    (sha,) = pair.edits(5)
+    messages = f'* Edit line 5 (#1)\n\n(cherry picked from commit {sha})\n\n* Revert "Edit line 5 (#1)"\n\n* Ours'
+    pair.fork.commit({"a.txt": lines(l25="ours")}, f"Some work (#501)\n\n{messages}")
+
+    assert pair.states() == "pending"

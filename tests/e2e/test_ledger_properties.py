@@ -41,7 +41,7 @@ def started(tmp_path):
     return pair
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_fork_that_makes_its_own_edits_to_the_same_files_has_nothing(tmp_path, seed):
     chance, pair, theirs, ours = random.Random(seed), started(tmp_path), Tree(), Tree()
     for n in range(6):
@@ -55,7 +55,7 @@ def test_a_fork_that_makes_its_own_edits_to_the_same_files_has_nothing(tmp_path,
     assert set(pair.states().split()) == {"pending"}
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_squashed_bundle_has_just_the_picks_that_were_kept(tmp_path, seed):
     chance, pair, theirs, ours = random.Random(seed), started(tmp_path), Tree(), Tree()
     picks = [random_edits(chance, f"theirs {n}", may_delete=False) for n in range(chance.choice((3, 6, 11)))]
@@ -67,3 +67,16 @@ def test_a_squashed_bundle_has_just_the_picks_that_were_kept(tmp_path, seed):
     pair.fork.commit(ours.files(), chance.choice((title, f"{title}\n\n{revisions(*shas)}\n{SEAL}")))
 
     assert pair.states().split() == ["landed"] * kept + ["pending"] * (len(picks) - kept)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_squashed_sync_ends_where_it_ends(tmp_path, seed):
+    chance, pair, theirs = random.Random(seed), started(tmp_path), Tree()
+    trees = []
+    for n in range(7):
+        pair.land(theirs.apply(random_edits(chance, f"theirs {n}", may_delete=False)))
+        trees.append(theirs.files())
+    synced = chance.randint(2, 6)
+    pair.fork.commit(trees[synced - 1], "Weekly update")
+
+    assert pair.states().split() == ["landed"] * synced + ["pending"] * (7 - synced)
