@@ -28,7 +28,7 @@ def warnings_of(repo: Repo, onto: str, sha: str) -> list[str]:
     after = picker.apply(before, commit).tree
     if after == before:
         return []
-    missing = missing_names(picker, commit, before, after, has=lambda _: False)
+    missing = missing_names(picker, commit, before, after)
     return [
         *review_clean_pick(picker, commit, before, after),
         *(f"{commit.name} uses {each.name}, which came with {each.commit.name}." for each in missing),

@@ -3,6 +3,8 @@
 import ast
 import warnings
 
+NOT_PYTHON = "it is not valid Python"
+
 
 def python_faults(source: bytes) -> dict[str, int]:
     """Each undefined name, or that it does not parse, with the first line concerned."""
@@ -12,7 +14,7 @@ def python_faults(source: bytes) -> dict[str, int]:
         with warnings.catch_warnings(action="ignore"):
             found = checker.Checker(ast.parse(source), withDoctest=False).messages
     except (SyntaxError, ValueError, RecursionError) as error:
-        return {"it is not valid Python": getattr(error, "lineno", None) or 1}
+        return {NOT_PYTHON: getattr(error, "lineno", None) or 1}
     undefined = (message for message in reversed(found) if isinstance(message, messages.UndefinedName))
     return {f"undefined name {message.message_args[0]}": message.lineno for message in undefined}
 

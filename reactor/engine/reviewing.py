@@ -1,5 +1,7 @@
 """Finds the picks that applied, and yet may be wrong."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from reactor.git.runner import GitError
@@ -40,15 +42,19 @@ class Reviewer:
                 found += review_clean_pick(self._picker, pick.commit, pick.before, before_fixups)
             else:
                 found += doubled_changes(self._picker, pick.commit, pick.before, pick.tree)
-            missing = missing_names(self._picker, pick.commit, pick.before, pick.tree, self._has)
+            missing = missing_names(self._picker, pick.commit, pick.before, pick.tree)
+            origins = self._lacked({each.commit.sha: each.commit for each in missing}.values())
         except GitError as error:
             return (*found, f"{pick.name} could not be compared with upstream's patch: {error.message}")
-        for origin in {each.commit.sha: each.commit for each in missing}.values():
+        for origin in origins:
             names = some(dict.fromkeys(each.name for each in missing if each.commit.sha == origin.sha), 3)
             found.append(f"{pick.name} uses {names}, which came with {origin.name}, and the target lacks that.")
         return tuple(found)
 
-    def _has(self, commit: Commit) -> bool:
-        if self._plan.leaves_out or commit.sha in self._arrived:
-            return commit.sha not in self._lacking
-        return Ledger(self._fork, self._source, self._plan.target, [commit]).entry(commit).state == State.LANDED
+    def _lacked(self, commits: Iterable[Commit]) -> list[Commit]:
+        if self._plan.leaves_out:
+            return [commit for commit in commits if commit.sha in self._lacking]
+        if not (earlier := [commit for commit in commits if commit.sha not in self._arrived]):
+            return []
+        ledger = Ledger(self._fork, self._source, self._plan.target, earlier)
+        return [commit for commit in earlier if ledger.entry(commit).state != State.LANDED]

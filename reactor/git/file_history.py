@@ -49,7 +49,7 @@ class _Index:
 
 
 class FileHistory:
-    """Covers the commits that `bound` does not reach. The first question gets a log; later ones share an index."""
+    """Covers the commits that `bound` does not reach. All questions share one log of them."""
 
     def __init__(self, repo: Repo, bound: str) -> None:
         self._repo = repo
@@ -57,24 +57,19 @@ class FileHistory:
         # Several only where upstream has true merges, whose commits lie on lines of their own.
         self._indexes: list[_Index] = []
         self._behind_the_bound = {bound}
-        self._first_answer: dict[tuple[str, str], list[Version]] = {}
         self._renames: dict[str, dict[str, str]] = {}
+
+    def read_up_to(self, tip: str) -> None:
+        """One log now spares one for each later question about a newer commit."""
+        self._index_with(tip)
 
     def versions(self, tip: str, path: str) -> list[Version]:
         """The commits up to `tip` that change the path, newest first."""
-        # An index costs about three logs of one path, and a small conflict asks about one path only.
-        if not (self._first_answer or self._indexes or tip in self._behind_the_bound):
-            commits = self._log(tip, f"^{self._bound}", "--", path)
-            self._first_answer[tip, path] = [_version(sha, files[path]) for sha, _, files in commits if path in files]
-        if (tip, path) in self._first_answer:
-            return self._first_answer[tip, path]
         index = self._index_with(tip)
         return [_version(*row) for row in index.rows(tip, path)] if index else []
 
     def touching(self, tip: str, paths: Sequence[str]) -> list[str]:
         """The commits up to `tip` that change any of the paths, newest first."""
-        if len(paths) == 1:
-            return [version.sha for version in self.versions(tip, paths[0])]
         if not (index := self._index_with(tip)):
             return []
         shas = {sha for path in paths for sha, _ in index.rows(tip, path)}

@@ -5,7 +5,8 @@ import os
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import IO
 
 from reactor.git.runner import BatchGit, Git, GitError, decode, encode, read_line
 from reactor.model import Blob, Commit, CommitId, FileChange, TreeId
@@ -19,6 +20,7 @@ _FOLDER = FOLDER_MODE.encode()
 _ENTRY = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
 _FULL_ID = re.compile(r"[0-9a-f]{40}")
 _MOST_FOLDERS_KEPT = 4000
+_MOST_BYTES_KEPT = 24 * 2**20
 
 
 def _blob(entry: tuple[bytes, bytes]) -> Blob:
@@ -31,6 +33,18 @@ def _folder_id(entry: tuple[bytes, bytes] | None) -> str:
 
 def _file(entry: tuple[bytes, bytes] | None) -> Blob | None:
     return _blob(entry) if entry and entry[0] != _FOLDER else None
+
+
+def _read_answer(output: IO[bytes], *, has_data: bool) -> tuple[str, int, bytes] | None:
+    header = read_line(output).split()
+    if not header[-1].isdigit():
+        return None
+    size = int(header[-1])
+    data = b""
+    if has_data:
+        data = output.read(size)
+        read_line(output)
+    return header[0].decode(), size, data
 
 
 class ObjectStore:
@@ -46,6 +60,9 @@ class ObjectStore:
         }
         self._written: set[str] = set()
         self._folders: dict[str, Entries] = {}
+        self._sizes: dict[str, int] = {}
+        self._contents: dict[str, bytes] = {}
+        self._bytes_kept = 0
         self._roots: dict[str, TreeId] = {}
         self._changes: dict[tuple[str, str], tuple[FileChange, ...]] = {}
 
@@ -55,15 +72,36 @@ class ObjectStore:
             revision, has_path, path = name.partition(":")
             entry = self.entry(revision, path) if has_path and path else None
             return self.read(entry.oid) if entry else None
+        if (data := self._contents.get(name)) is not None:
+            return data
         found = self._ask("contents", name)
+        if found and found[0] == name:
+            self._keep_content(name, found[2])
         return found[2] if found else None
+
+    def read_each(self, oids: Sequence[str]) -> Iterator[bytes]:
+        """For thousands of objects: git unpacks the next while the caller works. A missing one is empty."""
+        with tempfile.TemporaryFile() as requests, tempfile.TemporaryFile() as errors:
+            requests.write("".join(f"{oid}\n" for oid in oids).encode())
+            requests.seek(0)
+            running = self.git.start("cat-file", "--batch", "--buffer", stdin=requests, stderr=errors)
+            try:
+                for _ in oids:
+                    found = _read_answer(running.proc.stdout, has_data=True)
+                    yield found[2] if found else b""
+            except EOFError as error:
+                errors.seek(0)
+                raise GitError("cat-file", decode(errors.read())) from error
+            finally:
+                running.end()
 
     def has(self, oid: str) -> bool:
         return self._ask("info", oid) is not None
 
     def size(self, blob: Blob) -> int:
-        found = self._ask("info", blob.oid)
-        return found[1] if found else 0
+        if blob.oid not in self._sizes and (found := self._ask("info", blob.oid)):
+            self._sizes[blob.oid] = found[1]
+        return self._sizes.get(blob.oid, 0)
 
     def content(self, blob: Blob) -> bytes:
         data = self.read(blob.oid)
@@ -212,10 +250,10 @@ class ObjectStore:
     def _entries(self, tree: str) -> Entries:
         entries = {} if tree == EMPTY_TREE else self._folders.get(tree)
         if entries is None:
-            data = self.read(tree)
-            if data is None:
+            found = self._ask("contents", tree)
+            if found is None:
                 raise GitError("cat-file", f"the clone lacks the tree {tree}")
-            entries = {name: (mode, oid) for mode, name, oid in _ENTRY.findall(data)}
+            entries = {name: (mode, oid) for mode, name, oid in _ENTRY.findall(found[2])}
             self._keep(tree, entries)
         return entries
 
@@ -224,15 +262,17 @@ class ObjectStore:
             self._folders.clear()
         self._folders[tree] = entries
 
+    def _keep_content(self, oid: str, data: bytes) -> None:
+        """The rules and each check read the same few files in turn."""
+        self._sizes[oid] = len(data)
+        if self._bytes_kept + len(data) > _MOST_BYTES_KEPT:
+            self._contents.clear()
+            self._bytes_kept = 0
+        if len(data) <= _MOST_BYTES_KEPT:
+            self._contents[oid] = data
+            self._bytes_kept += len(data)
+
     def _ask(self, question: str, name: str) -> tuple[str, int, bytes] | None:
         """An object's id, its size and, if the question is "contents", its data."""
         with self._reader.ask(encode(f"{question} {name}\n")) as answer:
-            header = read_line(answer).split()
-            if not header[-1].isdigit():
-                return None
-            size = int(header[-1])
-            data = b""
-            if question == "contents":
-                data = answer.read(size)
-                read_line(answer)
-            return header[0].decode(), size, data
+            return _read_answer(answer, has_data=question == "contents")

@@ -2,16 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Mapping, Set
+from concurrent.futures import Future, wait
 
 from reactor.git.repo import EMPTY_TREE, Repo
 from reactor.git.runner import GitError, decode
+from reactor.ledger.background import in_background
 from reactor.model import Blob
-from reactor.pick.code import Language, known_names, language_of, words
+from reactor.pick.code import Language, known_names, words
 
 # An index costs about as much as this many runs of `git grep`.
 _GREPS_BEFORE_INDEX = 3
 _MOST_PATTERNS = 40
+_MOST_SINGLE_READS = 100
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 _GREP_ROW = re.compile(rb"[0-9a-f]{40}:([^\0]+)\0(\w+)\n")
 
@@ -29,6 +32,17 @@ class NameSearch:
         self._words: dict[str, set[bytes]] = {}
         self._indexed_files: set[tuple[str, str]] = set()
         self._indexed_trees: dict[str, str] = {}
+        self._indexing: Future[None] | None = None
+
+    def index_ahead(self, trees: Mapping[str, str]) -> None:
+        """Starts on the index in the background, given a tree for each side. A partial clone would have to fetch."""
+
+        def index_all() -> None:
+            for side, tree in trees.items():
+                self._index(tree, side)
+
+        if not (self._indexing or self._repo.is_partial):
+            self._indexing = in_background(index_all)
 
     def found(self, tree: str, names: Set[bytes], side: str) -> set[bytes]:
         """Those of the names that the tree's code has. Trees of one `side` are alike, which keeps indexing cheap."""
@@ -57,7 +71,9 @@ class NameSearch:
                 *("diff-tree", "-r", "--shortstat", EMPTY_TREE, tree, "--", *self._pathspecs), environment=_GLOBS
             )
         self._greps += 1
-        if self._greps <= _GREPS_BEFORE_INDEX and len(names) <= _MOST_PATTERNS:
+        if self._indexing:
+            wait([self._indexing])  # If it failed, the indexing below meets the same error.
+        elif self._greps <= _GREPS_BEFORE_INDEX and len(names) <= _MOST_PATTERNS:
             return self._grep(tree, names)
         self._index(tree, side)
         return {name: [path for path, found in self._words.items() if name in found] for name in names}
@@ -84,15 +100,15 @@ class NameSearch:
         return paths
 
     def _index(self, tree: str, side: str) -> None:
-        for change in self._repo.changes(self._indexed_trees.get(side, EMPTY_TREE), tree):
-            path, blob = change.path, change.new
-            if blob and blob.is_regular and language_of(path) is self._language:
-                self._index_file(path, blob)
+        files = [
+            (change.path, change.new.oid)
+            for change in self._repo.changes(self._indexed_trees.get(side, EMPTY_TREE), tree)
+            if change.new and change.new.is_regular and change.path.endswith(self._language.value)
+        ]
+        files = [file for file in files if file not in self._indexed_files]
+        oids = [oid for _, oid in files]
+        texts = self._repo.read_each(oids) if len(oids) > _MOST_SINGLE_READS else map(self._repo.read, oids)
+        for (path, oid), text in zip(files, texts, strict=True):
+            self._words.setdefault(path, set()).update(words(text or b""))
+            self._indexed_files.add((path, oid))
         self._indexed_trees[side] = tree
-
-    def _index_file(self, path: str, blob: Blob) -> None:
-        if (path, blob.oid) in self._indexed_files:
-            return
-        self._indexed_files.add((path, blob.oid))
-        found = words(self._repo.read(blob.oid) or b"")
-        self._words[path] = self._words[path] | found if path in self._words else found

@@ -5,7 +5,6 @@ import keyword
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from msgspec import Struct
@@ -46,10 +45,8 @@ class MissingName(Struct, frozen=True):
     commit: Commit
 
 
-def missing_names(
-    picker: Picker, commit: Commit, before: str, after: str, has: Callable[[Commit], bool]
-) -> tuple[MissingName, ...]:
-    """`before` and `after` are the trees around the pick. `has` tells whether the target has an upstream commit."""
+def missing_names(picker: Picker, commit: Commit, before: str, after: str) -> tuple[MissingName, ...]:
+    """`before` and `after` are the trees around the pick. The target may have a name's commit, yet not the name."""
     if not commit.parents:
         return ()
     upstream_before = picker.repo.tree_of(commit.parents[0])
@@ -71,10 +68,17 @@ def missing_names(
             if language is Language.PYTHON and _needs_no_definition(picker.repo, after, used[name], name):
                 continue
             origins = (_brought_by(picker, search, commit, name) for search in searches)
-            origin = next(filter(None, origins), None)
-            if origin and not has(origin):
+            if origin := next(filter(None, origins), None):
                 missing.append(MissingName(name.decode(), used[name], origin))
     return tuple(missing)
+
+
+def index_names_ahead(picker: Picker, first: Commit, before: str) -> None:
+    """For a long series that starts with this commit, on the tree `before`: the index is built while git merges."""
+    if first.parents:
+        trees = {"target": before, "upstream": first.parents[0]}
+        for language in Language:
+            picker.name_search(language).index_ahead(trees)
 
 
 def _names_new_to_their_files(picker: Picker, before: str, after: str) -> dict[Language, dict[bytes, str]]:

@@ -1,10 +1,12 @@
 """Applies one upstream commit to a tree in memory, under the fork's path rules."""
 
 from collections.abc import Iterable
+from concurrent.futures import Future, wait
 
 from reactor.git.file_history import FileHistory
 from reactor.git.merge import Merger
 from reactor.git.repo import EMPTY_TREE, Repo
+from reactor.ledger.background import in_background
 from reactor.model import Blob, Commit, FileChange, Merge
 from reactor.pick.code import Language
 from reactor.pick.name_search import NameSearch
@@ -26,6 +28,7 @@ class Picker:
         self._base = base
         self._fork_point: str | None = None
         self._history: FileHistory | None = None
+        self._reading_history: Future[None] | None = None
         self._name_searches = {language: NameSearch(repo, language) for language in Language}
         self._merges: dict[tuple[str, str], Merge] = {}
         self._sides: dict[str, tuple[str, str]] = {}
@@ -79,6 +82,16 @@ class Picker:
 
     def history(self, commit: Commit) -> FileHistory:
         """What upstream did to each file, over the commits that `before` selects."""
+        if self._reading_history:
+            wait([self._reading_history])  # If it failed, the caller's question meets the same error.
+        return self._file_history(commit)
+
+    def read_history_ahead(self, commit: Commit) -> None:
+        """Starts in the background on what `history` needs for this commit and those before it."""
+        if commit.parents and not self._reading_history:
+            self._reading_history = in_background(lambda: self._file_history(commit).read_up_to(commit.parents[0]))
+
+    def _file_history(self, commit: Commit) -> FileHistory:
         self._history = self._history or FileHistory(self.repo, self.before(commit)[-1].removeprefix("^"))
         return self._history
 

@@ -1,12 +1,21 @@
 """Finds the missing upstream commits with which a pick applies cleanly, and proves it in memory."""
 
 from collections.abc import Sequence, Set
+from contextlib import suppress
 
 from reactor.git.merge import with_upstreams_hunks
+from reactor.git.runner import GitError
 from reactor.model import Commit
 from reactor.pick.origins import builds_on, upstream_changes
 from reactor.pick.outlook import Outlook, outlook
 from reactor.pick.picker import Picker
+
+
+def prepare_search(picker: Picker, tree: str, commit: Commit) -> None:
+    """If the commit conflicts, git starts on the history that a search needs, while the caller reads the ledger."""
+    with suppress(GitError):  # The engine reports it.
+        if picker.apply(tree, commit).conflicts:
+            picker.read_history_ahead(commit)
 
 
 class PrerequisiteSearch:

@@ -9,11 +9,15 @@ from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
 from reactor.model import Change, Commit, Merge, PickOutcome, State
+from reactor.pick.names import index_names_ahead
 from reactor.pick.origins import builds_on
 from reactor.plan.plan import Hold
 from reactor.plan.request import CatchUp
 from reactor.resolve.rule_cache import RuleCache
 from reactor.settings.patterns import matcher
+
+# For fewer picks, a few runs of `git grep` cost less than an index of names.
+_LONG_SERIES = 20
 
 
 def waiting_entries(ledger: Ledger, asked: CatchUp) -> list[Entry]:
@@ -37,6 +41,9 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules
     tree, room = ledger.tree, asked.count
     still_out = {entry.commit.sha for entry in ledger.entries if entry.state not in (State.LANDED, State.PENDING)}
     chosen: list[Change] = []
+    if min(len(entries), room) >= _LONG_SERIES:
+        index_names_ahead(picker, entries[0].commit, tree)
+    has_conflicts = False
     for entry in entries:
         if not room or len(chosen) == limits.PICKS_PER_COMMAND:
             break
@@ -52,11 +59,14 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules
                 continue
             picked = None
         chosen.append(Change.of(entry.commit))
+        has_conflicts |= picked is None
         if picked != tree:
             room -= 1
         if picked:
             tree = picked
             still_out.discard(entry.commit.sha)
+    if has_conflicts:
+        picker.read_history_ahead(chosen[-1].commits[-1])
     return chosen
 
 

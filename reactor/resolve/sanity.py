@@ -10,7 +10,7 @@ from itertools import pairwise
 from msgspec import Struct
 
 from reactor.git.runner import encode
-from reactor.python_source import python_faults
+from reactor.python_source import NOT_PYTHON, python_faults
 from reactor.resolve.languages import bracket_balance, defined_name, gist, is_import, is_test_file, names
 from reactor.resolve.regions import Edit, Items
 
@@ -44,33 +44,54 @@ def unbalances_brackets(path: str, texts: Texts, result: Items) -> bool:
 
 
 def _added(old: Items, new: Items) -> list[str]:
-    """The lines that `new` has more of than `old`, each with a line end."""
-    return [line if line.endswith("\n") else f"{line}\n" for line in (Counter(new) - Counter(old)).elements()]
+    """The lines that `new` has more of than `old`, each with a line end, in no order."""
+    before, after = Counter(old), Counter(new)
+    return [
+        line if line.endswith("\n") else f"{line}\n"
+        for line, count in after.items() - before.items()
+        for _ in range(count - before[line])
+    ]
 
 
 def breaks_python(path: str, texts: Texts, result: Items) -> bool:
     """The result does not parse, or uses a name that nothing in the fork's file defines."""
-
-    def faults(lines: Items) -> set[str]:
-        return set(python_faults(encode("".join(lines))))
-
-    if not path.endswith(".py") or not faults(_changed_python(texts.ours, result)):
+    if not path.endswith(".py"):
         return False
-    return bool(found := faults(result)) and not found <= faults(texts.ours) | faults(texts.theirs)
+    if not _may_have_lost_a_name(texts.ours, result):
+        suspects = _faults(_with_stubs(texts.ours, result))
+        # Templates of kernels have undefined names on purpose, which each side's changed code then shows too.
+        for old, new in ((texts.base, texts.theirs), (result, texts.ours)):
+            if suspects:
+                suspects -= _faults(_with_stubs(old, new)) - {NOT_PYTHON}
+        if not suspects:
+            return False
+    found = _faults(result)
+    for side in (texts.ours, texts.theirs):
+        if found:
+            found -= _faults(side)
+    return bool(found)
 
 
-def _changed_python(old: Items, new: Items) -> Items:
-    """The new module with stubs for its unchanged functions and classes. All of it, if they may have lost a name."""
-    old_parts, new_parts = _top_level_parts(old), _top_level_parts(new)
+def _faults(lines: Items) -> set[str]:
+    return set(python_faults(encode("".join(lines))))
+
+
+def _may_have_lost_a_name(old: Items, new: Items) -> bool:
+    """Whether a top-level statement is gone or changed, other than a function or class that is still defined."""
+    new_parts = _top_level_parts(new)
     still_defined = {defined_name(part[0]) for part in new_parts} - {None}
-    gone = set(old_parts) - set(new_parts)
-    if any(not part[0].startswith("@") and defined_name(part[0]) not in still_defined for part in gone):
-        return new
-    unchanged = set(old_parts)
+    gone = set(_top_level_parts(old)) - set(new_parts)
+    return any(not part[0].startswith("@") and defined_name(part[0]) not in still_defined for part in gone)
+
+
+def _with_stubs(old: Items, new: Items) -> Items:
+    """The new module with stubs for its unchanged functions and classes, unless they may define a global."""
+    unchanged = set(_top_level_parts(old))
     lines: list[str] = []
-    for part in new_parts:
+    for part in _top_level_parts(new):
         name = defined_name(part[0])
-        lines += [f"def {name}(): pass\n"] if name and part in unchanged else part
+        is_stubbed = name and part in unchanged and " global " not in "".join(part).expandtabs()
+        lines += [f"def {name}(): pass\n"] if is_stubbed else part
     return tuple(lines)
 
 

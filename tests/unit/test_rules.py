@@ -131,6 +131,17 @@ def test_python_is_checked_in_the_changed_function_and_for_a_name_that_left_the_
     assert resolved("f.py", other + body, other + body.replace("1", "other"), other + body.replace("2", "x"))
 
 
+def test_an_undefined_name_counts_only_if_neither_side_has_it(resolved):
+    body = "def f():|    x = 1|    y = 2|"
+    setter = "def g():|    global made|    made = 1|"
+    ours = body.replace("1", "3")
+
+    assert resolved("f.py", body, ours, body.replace("2", "TEMPLATE"))
+    assert resolved("f.py", body, ours.replace("3", "TEMPLATE"), body.replace("2", "4"))
+    without_global = setter.replace("global made", "pass")
+    assert resolved("f.py", setter + body, without_global + ours, setter + body.replace("2", "made")) is None
+
+
 def edited(draw, base, side):
     """Each line is kept, dropped or replaced, and new lines may follow it. No two lines share a word."""
     result = []
