@@ -79,3 +79,13 @@ def test_a_clean_pick_that_needs_a_name_is_a_draft_even_in_a_partial_clone(make_
 
     assert result["pull_request"]["draft"]
     assert "#2 uses helper, which came with #1" in " ".join(result["warnings"])
+
+
+def test_a_name_whose_commit_the_fork_took_in_its_own_way_is_not_reported(make_world):
+    world = make_world({"lib.h": "int old();\n", "use.cpp": "int a;\n"})
+    brought = world.upstream.land({"lib.h": "int helper();\n"}).merge_commit
+    world.fork.commit({"lib.h": "int HELPER(er)();\n"}, f"A fix\n\n(cherry picked from commit {brought})")
+
+    result = world.backport(world.upstream.land({"use.cpp": "int a = helper();\n"}))
+
+    assert "came with" not in " ".join(result["warnings"])
