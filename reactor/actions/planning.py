@@ -11,7 +11,7 @@ from reactor.actions.labels import Wish, plan_wishes, pushed_wishes, unmet_wishe
 from reactor.actions.payload import Event
 from reactor.actions.work import Job, Refused, Work
 from reactor.engine.engine import Engine, fetched_targets
-from reactor.engine.upkeep import upkeep_of
+from reactor.engine.upkeep import Upkeep, upkeep_of
 from reactor.errors import ReactorError, UsageError
 from reactor.forge.protocol import Forge, ForgeError, PullRequest
 from reactor.ledger.ledger import Ledger
@@ -26,6 +26,7 @@ _SCHEDULES = ("schedule", "repository_dispatch", "workflow_dispatch")
 # They say no more than that CI may have finished.
 _WAKE_UPS = ("workflow_run", "status", "check_suite", "check_run")
 _TRIGGERS = (*_SCHEDULES, "issue_comment", "push", "pull_request", *_WAKE_UPS)
+_AUTO_MERGE_OFF = "Reactor has not tested the commits that were added here, so it has switched auto-merge off."
 
 
 def forge_of(engine: Engine) -> Forge:
@@ -146,16 +147,25 @@ class EventPlanner:
         targets = {pull.base for pull in pulls if kind_of_branch(pull.head, pull.base) and pull.base in branches}
         for target in sorted(targets.intersection(self._targets or targets)):
             upkeep = upkeep_of(self._engine, target, pulls, renews_drafts=renews_drafts)
-            # At once, because testing them again may take an hour.
-            for pull in () if self._options.is_rehearsal else upkeep.to_hold_back:
-                with suppress(ForgeError):  # Publishing does it too, and may hold more rights.
-                    self._forge.disable_auto_merge(pull)
+            if not self._options.is_rehearsal:
+                self._stop_auto_merges(upkeep)
             drafts = {pull.head for pull in pulls if counts_as_draft(pull)}
             for run in upkeep.runs:
                 run = replace(run, plan=self._with_options(run.plan))
                 self.work.add(Job(run, holds_a_draft=run.plan.branch in drafts))
             self.work.to_close += upkeep.to_close
             self.work.remarks += upkeep.remarks
+
+    def _stop_auto_merges(self, upkeep: Upkeep) -> None:
+        """At once, because testing them again may take an hour."""
+        for pull in upkeep.to_hold_back:
+            with suppress(ForgeError):  # Publishing does it too, and may hold more rights.
+                self._forge.disable_auto_merge(pull)
+        for pull in upkeep.taken_over:
+            # Only once: after that, auto-merge is the person's own choice.
+            if all(comment.body != _AUTO_MERGE_OFF for comment in self._forge.comments(pull.number)):
+                self._forge.disable_auto_merge(pull)
+                self._forge.add_comment(pull.number, _AUTO_MERGE_OFF)
 
     def _note_merged_branches(self, ledger: Ledger, open_pulls: Sequence[PullRequest]) -> None:
         fork = self._engine.fork

@@ -15,35 +15,32 @@ from reactor.engine.bisection import Judge
 from reactor.engine.judges import LocalJudge
 from reactor.engine.marking import marker_for
 from reactor.engine.picking import PickCache
-from reactor.engine.recovery import CiReader, Recovery
+from reactor.engine.recovery import CiReader
 from reactor.engine.replay import Replayer
 from reactor.engine.result import Result
 from reactor.engine.reviewing import Reviewer
 from reactor.engine.run import Run, Tools, Verdicts
+from reactor.engine.starting import Starter
 from reactor.engine.verifying import Verification, Verifier
 from reactor.errors import ReactorError
 from reactor.gate.gate import Gate, has_checks
 from reactor.gate.report import Report, Verdict
 from reactor.model import CommitId
-from reactor.plan.branches import OwnBranch, local_branch, published_branch
-from reactor.plan.marker import Marker, marker_in
-from reactor.plan.plan import Plan, Policy
+from reactor.plan.plan import Plan
 from reactor.plan.planner import Planner
 from reactor.plan.request import Request
 from reactor.plan.series import Series
-from reactor.publish.commits import CommitWriter, is_resolved_by_hand
+from reactor.publish.commits import CommitWriter
 from reactor.publish.delivery import Deliverer, Delivery
 from reactor.publish.publisher import Publisher
 from reactor.publish.wording import Wording
 from reactor.render.commands import source_flags
 from reactor.render.text import some
-from reactor.resolve.resolution import ResolvedBy
 from reactor.resolve.resolvers import configured_resolvers
 from reactor.resolve.rule_cache import RuleCache
 from reactor.workspace import Workspace
 
 _ALL_TOOLS = Tools()
-_BY_HAND = frozenset([ResolvedBy.HAND])
 
 
 class Engine:
@@ -76,33 +73,8 @@ class Engine:
         A PR that waits for CI stays on its base, unless `may_stay` is false. With `takes_over`, a person goes on
         with a single PR that was resolved by hand, which no other run may replace.
         """
-        if not plan.steps or plan.covered_by:
-            return Run(plan=plan)
-        branch = published_branch(self.fork, plan.branch, plan.base)
-        may_be_local = plan.policy != Policy.WHOLE and (branch is None or plan.options.no_submit)
-        if may_be_local and (rehearsed := local_branch(self.fork, plan.branch, plan.base)):
-            run = self._recovery(plan, rehearsed, Marker()).run(None, keeps=_BY_HAND, stays=False)
-            return replace(run, published=None)
-        if branch is None:
-            return Run(plan=plan)
-        forge = self.fork.forge
-        pull = forge.open_pull_from(plan.branch) if forge else None
-        marker = (marker_in(pull.body) if pull else None) or Marker()
-        keeps = _BY_HAND
-        if not plan.options.retest:
-            # A person who runs the command again may have mended resolver.command meanwhile.
-            keeps |= {ResolvedBy.MODEL, ResolvedBy.COMMAND} if is_upkeep else {ResolvedBy.MODEL}
-        stays = may_stay and (is_upkeep or marker.ci == Verdict.PENDING)
-        ci = None if plan.options.is_rehearsal else self.ci
-        run = self._recovery(plan, branch, marker).run(ci, keeps=keeps, stays=stays)
-        if takes_over and all(map(is_resolved_by_hand, branch.commits)):
-            return replace(run, replaces=run.read_tip)
-        # CI's verdict may be told of a person's commits, since that replaces none of them.
-        only_tells = may_stay and run.published is not None and bool(run.published.builds)
-        is_needed = any(commit.sha not in plan.present for commit in plan.commits)
-        if is_needed and not plan.options.is_rehearsal and not only_tells:
-            branch.refuse_if_touched()
-        return run
+        starter = Starter(self.fork, self.workspace.source(plan.source), self.settings, self._rules, self.ci)
+        return starter.start(plan, is_upkeep=is_upkeep, may_stay=may_stay, takes_over=takes_over)
 
     def verify(self, run: Run, verdicts: Verdicts | None = None) -> Verification:
         """`verdicts` has what the local gate found in another job, and gains what it finds here."""
@@ -137,7 +109,7 @@ class Engine:
                 commits=commits,
                 replaces=run.replaces,
                 read_tip=run.read_tip,
-                by_hand=run.resolved_by_hand.intersection(pick.key for pick in series.picks),
+                by_hand=run.resolved_by_hand.intersection(pick.key for pick in series.picks).union(plan.withdrawn),
                 refusal=refusal or self._why_outdated(plan, series, report),
                 may_open_draft=may_open_draft,
             )
@@ -220,9 +192,6 @@ class Engine:
         source, wording = self.workspace.source(plan.source), self.wording(plan.source)
         return Publisher(self.fork, source, self.settings, wording, self.commit_writer(plan.source), self.deliverer())
 
-    def _recovery(self, plan: Plan, branch: OwnBranch, marker: Marker) -> Recovery:
-        return Recovery(self.workspace.source(plan.source), self.settings, self._rules, plan, branch, marker)
-
     def _local_judge(self, run: Run, verdicts: Verdicts) -> Judge:
         plan, setup = run.plan, self.workspace.gate_setup
         # With no check to run, the gate runs nothing, so any job may ask it.
@@ -271,8 +240,9 @@ class Engine:
         run, probe = verification.run, verification.probe
         assert run.published
         if probe:
-            return [self.commit_writer(run.plan.source).probe(run.published.tip, probe.tree, probe.up_to)]
-        return [run.published.tip] if verification.report.verdict == Verdict.PENDING else run.published.commits
+            return [self.commit_writer(run.plan.source).probe(run.published.tip, probe.tree, probe.what)]
+        is_waiting = verification.report.verdict == Verdict.PENDING or verification.series.wanted
+        return [run.published.tip] if is_waiting else run.published.commits
 
     def _reviewed(self, plan: Plan, series: Series) -> Series:
         return series if series.stop else Reviewer(self.fork, self.workspace.source(plan.source), plan, series).series()

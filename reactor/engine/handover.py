@@ -17,7 +17,7 @@ from reactor.errors import UsageError
 from reactor.gate.report import Verdict
 from reactor.git.merge import with_conflict_style
 from reactor.git.repo import EMPTY_TREE
-from reactor.model import Commit, Merge, PickOutcome, TreeId
+from reactor.model import Commit, CommitId, Merge, PickOutcome, TreeId
 from reactor.plan.plan import Plan, Policy
 from reactor.plan.request import Options, check_note
 from reactor.plan.series import Action, Pick, Series
@@ -123,6 +123,7 @@ class Handover:
         run = rejoined(self._engine, run)
         pull = self._engine.planner(plan.source).open_pull_from(plan.branch, run.plan.options)
         run = replace(run, plan=replace(run.plan, pull=pull))
+        run = run if choice.publish else self._on_current_tip(run)
         result = self._engine.advance(_cut_after(run, paused.shown) if choice.publish else run)
         if options.dry_run:
             return Progressed(result, self._files.folder)
@@ -168,6 +169,19 @@ class Handover:
             return Progressed(result, folder)
         self._files.discard()
         return Progressed(result)
+
+    def _on_current_tip(self, run: Run) -> Run:
+        """The target may have moved for days. Only the last `continue` follows it, since that replays every pick."""
+        plan, replayer = run.plan, self._engine.replayer(run.plan)
+        tip = CommitId(self._engine.fork.tip(plan.target))
+        if tip == plan.base or plan.merge:
+            return run
+        run, series = replayer.replay(run)
+        if series.stop:
+            return run
+        picker = self._engine.workspace.source(plan.source).picker(plan.base)
+        would_conflict = picker.merge_trees(plan.base_tree, self._repo.tree_of(tip), series.tree).conflicts
+        return replayer.on_base(run, tip) if plan.leaves_out or would_conflict else run
 
     def _edited_since(self, snapshot: TreeId) -> list[str]:
         if not self._worktree.exists:

@@ -37,6 +37,7 @@ def marker_for(verification: Verification) -> Marker:
         later=run.later,
         is_unfinished=run.is_unfinished,
         refused=tuple(sha for sha, skip in run.skips.items() if skip.is_refusal),
+        is_second_try=run.is_second_try,
         ci=report.verdict if asks_ci else None,
         local=tuple(_summary(check) for check in local[:_MOST_LOCAL_CHECKS]) if asks_ci else (),
         tried=dict([(key, tried) for key, tried in tries if tried][:_MOST_TRIES]),
@@ -49,7 +50,7 @@ def marker_for(verification: Verification) -> Marker:
 
 
 def _summary(check: CheckResult) -> CheckResult:
-    return CheckResult(check.name, check.verdict, shorten(check.reason, 100), passed=check.passed)
+    return CheckResult(check.name, check.verdict, shorten(check.reason, 100), check.blocked, passed=check.passed)
 
 
 def _tried(run: Run, pick: Pick) -> Tried | None:

@@ -14,7 +14,7 @@ from reactor.pick.origins import builds_on, undoes
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.pick.source import Source
 from reactor.plan.plan import Hold, Policy
-from reactor.plan.series import Pick, Series
+from reactor.plan.series import NEEDLESS, Pick, Series
 from reactor.render.text import some
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Settings
@@ -182,7 +182,7 @@ class Picking:
         if is_requested and (merge.conflicts or (plan.leaves_out and len(pick.change.commits) == 1)):
             raise _StopError(self._with_needs(replace(pick, raw=pick.raw or merge)))
         if (pick.conflicts and commit.sha in self._run.needless) or (not pick.conflicts and pick.tree == pick.before):
-            return replace(untaken, reason="resolving its conflict changes nothing", usage=pick.usage)
+            return replace(untaken, reason=NEEDLESS, raw=pick.raw, usage=pick.usage)
         return self._unresolved(pick) if pick.conflicts else self._resolving.fix_up(pick)
 
     def _waiting_for_what_it_undoes(self, pick: Pick, merge: Merge) -> Pick | None:

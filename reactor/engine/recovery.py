@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from reactor.engine.resolving import record_of
 from reactor.engine.run import REFUSED, Build, Published, Recorded, Retry, Run, Skip
-from reactor.forge.protocol import CiCheck, Forge
-from reactor.gate.ci import WAITING, failed_before_ci, judge_ci
+from reactor.forge.protocol import CheckState, CiCheck, Forge
+from reactor.gate.ci import WAITING, failed_before_ci, judge_ci, matching_checks
 from reactor.gate.report import Report, Verdict
 from reactor.git.merge import with_named_sides
 from reactor.model import Commit, CommitId, Merge, PickOutcome, TreeId
@@ -16,6 +16,7 @@ from reactor.pick.source import Source
 from reactor.plan.branches import OwnBranch
 from reactor.plan.marker import Marker
 from reactor.plan.plan import Plan, Policy
+from reactor.plan.series import NEEDLESS
 from reactor.publish.commits import trailers_of
 from reactor.render.revisions import revisions_in
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, fingerprint
@@ -55,6 +56,10 @@ class CiReader:
         steps = [Build(TreeId(c.tree), self.report(c, branch.base, waits_for_all=True) or WAITING) for c in probes]
         return (Build(TreeId(last_pick.tree), whole), *steps)
 
+    def green_checks(self, sha: str) -> frozenset[str]:
+        checks = matching_checks(self._checks_of(sha), self._settings.ci)
+        return frozenset(name for name, check in checks.items() if check.state == CheckState.SUCCESS)
+
     def _checks_of(self, sha: str) -> list[CiCheck]:
         if sha not in self._checks:
             self._checks[sha] = self._forge.checks(sha)
@@ -86,6 +91,7 @@ class Recovery:
             tip=CommitId(branch.tip.sha),
             builds=ci.builds(branch) if ci and asks_ci else (),
             local_checks=marker.local,
+            green_on_base=ci.green_checks(branch.base) if ci and asks_ci else frozenset(),
         )
         stays = stays and bool(published.builds) and self._repo.is_ancestor(branch.base, plan.base)
         is_on_branch = bool(published.builds) and (stays or branch.base == plan.base)
@@ -94,10 +100,11 @@ class Recovery:
         run = Run(
             plan=plan,
             skips=self._culprits() | dict.fromkeys(marker.refused, REFUSED),
-            needless=frozenset(each.sha for each in branch.revisions if each.outcome == PickOutcome.PRESENT),
+            needless=frozenset(each.sha for each in branch.revisions if each.reason.endswith(NEEDLESS)),
             later=marker.later,
             is_unfinished=marker.is_unfinished,
             published=published,
+            is_second_try=marker.is_second_try and asks_ci,
             read_tip=published.tip,
             read_commits=frozenset(revision.sha for revision in branch.revisions),
         )

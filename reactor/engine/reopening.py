@@ -46,14 +46,17 @@ def only_one(items: list[T]) -> T:
 
 
 def run_to_resolve(engine: Engine, request: Request) -> Run:
-    plan = replace(only_one(engine.plan(request)), covered_by=None)
+    plan = only_one(engine.plan(request))
     forge = engine.fork.forge
     pull = forge.open_pull_from(plan.branch) if forge and plan.branch in engine.fork.listing.branches else None
     # A draft that was opened elsewhere may carry a note.
     if marker := marker_in(pull.body) if pull else None:
         plan = replace(plan, options=replace(plan.options, note=plan.options.note or marker.note))
     run = pausing(engine.start(plan, is_upkeep=True, may_stay=False, takes_over=True))
-    return replace(run, requested=run.pauses)
+    warnings = run.plan.warnings
+    if plan.covered_by:
+        warnings += (f"The open bundle {plan.covered_by.url} holds this too. To work on it there, add --bundle.",)
+    return replace(run, plan=replace(run.plan, covered_by=None, warnings=warnings), requested=run.pauses)
 
 
 def run_to_resolve_in_bundle(engine: Engine, request: Request, *, pause: bool) -> Run:
@@ -79,7 +82,7 @@ def run_to_resolve_in_bundle(engine: Engine, request: Request, *, pause: bool) -
 
 def run_to_extend(engine: Engine, options: Options, target: str, count: int | None, *, pause: bool) -> Run | None:
     """None where the target has no open catch-up. With no `count`, one that is half-way takes its rest."""
-    bundles = _open_bundles(engine, target)
+    bundles = sorted(_open_bundles(engine, target), key=lambda pair: not pair[1].is_unfinished)
     found = next(((pull, marker) for pull, marker in bundles if marker.in_order or marker.is_unfinished), None)
     if found is None:
         return None

@@ -60,7 +60,11 @@ class Resolving:
     def resolve(self, pick: Pick, merge: Merge) -> Pick:
         """The pick as taken: clean, resolved or with its conflicts."""
         records = self.answers.get(pick.key, ())
-        if not merge.conflicts and pick.key not in self._run.retries and not any(each.is_repair for each in records):
+        if (
+            not merge.conflicts
+            and pick.key not in self._run.retries
+            and not any(each.is_repair or each.by == ResolvedBy.HAND for each in records)
+        ):
             return replace(pick, outcome=PickOutcome.CLEAN, tree=TreeId(merge.tree), is_taken=True)
         raw = with_named_sides(self._repo, merge) if merge.conflicts else merge
         uses_rules = self._run.plan.options.resolve and self._rules.is_enabled
@@ -184,7 +188,12 @@ class Resolving:
 
     def _replayed(self, pick: Pick, raw: Merge, attempt: Attempt, record: Recorded) -> Attempt:
         if not raw.conflicts and not record.is_repair:
-            return attempt  # What it resolved is no conflict any more.
+            # What it resolved is no conflict any more. What a person adapted elsewhere may still be needed.
+            picked = {change.path for change in self._repo.changes(pick.before, raw.tree)}
+            others = tuple(each for each in record.answer.resolutions if each.path not in picked)
+            if record.by != ResolvedBy.HAND or not others:
+                return attempt
+            record = replace(record, answer=replace(record.answer, resolutions=others))
         edits, clashes = self._carried(record, pick.before)
         if clashes.conflicts and record.by != ResolvedBy.HAND:
             return attempt

@@ -25,6 +25,8 @@ class Recorded(Struct, frozen=True, kw_only=True):
     is_repair: bool = False
     # It comes from another job, which ran a tool on upstream's text.
     is_untrusted: bool = False
+    # It was read from another PR's branch, where it stays even if it does not fit here.
+    is_borrowed: bool = False
 
 
 class Retry(Struct, frozen=True):
@@ -64,6 +66,8 @@ class Published(Struct, frozen=True, kw_only=True):
     # Of the last pick, then of each step of a bisection. Empty where the PR does not ask CI.
     builds: tuple[Build, ...] = ()
     local_checks: tuple[CheckResult, ...] = ()
+    # The checks of the fork's CI that are green on the base.
+    green_on_base: frozenset[str] = frozenset()
 
 
 class Verdicts(Struct, frozen=True):
@@ -94,6 +98,8 @@ class Run(Struct, frozen=True, kw_only=True):
     later: tuple[str, ...] = ()
     is_unfinished: bool = False
     published: Published | None = None
+    # CI failed it once, a bisection found nothing, and it was pushed anew.
+    is_second_try: bool = False
     # The branch's tip when the run last read or wrote it, and the upstream commits that it spoke of.
     read_tip: CommitId | None = None
     read_commits: frozenset[str] = frozenset()
@@ -104,8 +110,11 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def resolved_by_hand(self) -> frozenset[str]:
-        answers = self.answers.items()
-        return frozenset(key for key, records in answers if any(record.by == ResolvedBy.HAND for record in records))
+        return frozenset(
+            key
+            for key, records in self.answers.items()
+            if any(record.by == ResolvedBy.HAND and not record.is_borrowed for record in records)
+        )
 
 
 class Tools(Struct, frozen=True):

@@ -37,6 +37,8 @@ class Upkeep(Struct):
     to_close: list[Closing] = field(default_factory=list)
     # They would merge by themselves, on a verdict that no longer holds.
     to_hold_back: list[PullRequest] = field(default_factory=list)
+    # They would merge by themselves, with a person's commit that Reactor has not tested.
+    taken_over: list[PullRequest] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
 
 
@@ -76,6 +78,9 @@ class _Inspector:
         if not (marker and request and branch):
             return
         if not branch.is_untouched and not _is_only_resolved_by_hand(branch):
+            if pull.auto_merge and self._merges_by_itself:
+                self.upkeep.taken_over.append(pull)
+                self._is_turn_taken = True
             return
         has_moved = branch.base != self._tip and branch.is_untouched
         if has_moved and pull.auto_merge and self._merges_by_itself:
@@ -154,7 +159,8 @@ class _Inspector:
         engine = self._engine
         plan = plan_again(engine, request)
         refused = {entry.commit.sha for entry in decided}
-        plan = replace(plan, steps=tuple(step for step in plan.steps if step.sha not in refused))
+        steps = tuple(step for step in plan.steps if step.sha not in refused)
+        plan = replace(plan, steps=steps, withdrawn=(*plan.withdrawn, *sorted(refused)))
         run = engine.start(plan, is_upkeep=True, may_stay=False)
         if engine.outline(run).outcome == PickOutcome.PRESENT:
             self.upkeep.to_close.append(Closing(pull, f"{code(self._target)} has this change by now"))

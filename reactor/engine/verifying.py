@@ -20,13 +20,14 @@ from reactor.settings.schema import Settings
 
 _MOST_FAILURES_TOLD = 10
 _EXCERPT_CHARACTERS = 2000
+_BASE_IS_RED = "CI does not pass the target without these changes either, so none of them is blamed."
 
 
 class Probe(Struct, frozen=True):
     """A tree that the fork's CI has to build next."""
 
     tree: TreeId
-    up_to: str
+    what: str
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -61,9 +62,14 @@ class Verifier:
         if run.published and run.published.builds:
             # With no tool, whose new answer would cost CI's builds so far.
             series = self._replayer.outline(run)
-            if _stands_on_branch(run.published, run, series):
-                return self._by_ci(run, series)
-            return self._afresh(run)
+            if not _stands_on_branch(run.published, run, series):
+                return self._afresh(run)
+            if any(_is_due(run, pick) for pick in series.taken):
+                run, retried = self._replayer.replay(run)
+                if not _has_same_trees(retried, series):
+                    return self._afresh(run)
+                series = retried
+            return self._by_ci(run, series)
         return self._locally(*self._replayer.replay(run))
 
     def _by_ci(self, run: Run, series: Series) -> Verification:
@@ -74,7 +80,7 @@ class Verifier:
         would_merge = self._settings.pull_request.auto_merge != "no" and series.outcome == PickOutcome.CLEAN
         if report.verdict == Verdict.PASSED and would_merge and run.newer_tip:
             return self._afresh(run)
-        if report.verdict != Verdict.FAILED:
+        if report.verdict != Verdict.FAILED or series.wanted:
             return standing
         try:
             changed, verification = self._after_red(standing, CiJudge(builds))
@@ -86,14 +92,16 @@ class Verifier:
         if changed is None:
             return verification
         if changed is run:
-            return self._afresh(run)  # The failure did not recur.
+            if run.is_second_try:
+                return _noted(standing, "CI failed this twice, and yet passed each step of the bisection.")
+            return self._afresh(replace(run, is_second_try=True))
         changed, new_series = self._replayer.replay(changed)
-        if _has_same_trees(new_series, series) or not self._is_acceptable(changed, new_series, series):
-            # A resolver has yet to answer in another job, or had nothing new to offer.
-            if new_series.wanted or changed.retries == run.retries:
-                return replace(standing, run=replace(changed, skips=run.skips), series=_with_wanted(series, new_series))
-            return self._by_ci(changed, new_series)
-        return self._afresh(changed)
+        if changed.skips != run.skips and not _is_acceptable(changed, new_series, series):
+            return _with_culprit_kept(standing, changed)
+        if not _has_same_trees(new_series, series):
+            return self._afresh(changed)
+        # A resolver has yet to answer in another job, or had nothing new to offer.
+        return self._by_ci(changed, new_series)
 
     def _afresh(self, run: Run) -> Verification:
         """The branch is pushed anew in any case, so it goes onto the target's tip."""
@@ -125,8 +133,8 @@ class Verifier:
                 return replace(verification, run=changed, series=new_series)
             if changed.skips == run.skips and _has_same_trees(new_series, series) and new_series.wanted:
                 return replace(verification, run=changed, series=new_series)  # The next workflow run asks.
-            if not self._keeps_work_by_hand(new_series, series):
-                return verification
+            if not _keeps_work_by_hand(new_series, series):
+                return _with_culprit_kept(verification, changed)
             run, series = changed, new_series
             if why_untested(run, series):
                 return replace(verification, run=run, series=series)
@@ -144,6 +152,8 @@ class Verifier:
             culprit = self._bisect(len(ends), lambda position: ends[position].tree, report, judge)
             if culprit is None:
                 return run, verification
+            if self._is_red_without_any_step(verification, culprit, judge):
+                return None, _noted(verification, _BASE_IS_RED)
             blamed = ends[culprit.position]
             if not culprit.is_certain:
                 return None, _noted(verification, f"{blamed.name}, or a pick just before it, breaks the tests.")
@@ -166,7 +176,18 @@ class Verifier:
             return verification.series.tree if position == count - 1 else self._replayer.merged_tree(run, position + 1)
 
         culprit = self._bisect(count, tree_at, verification.report, judge)
+        if culprit and self._is_red_without_any_step(verification, culprit, judge):
+            return None, _noted(verification, _BASE_IS_RED)
         return _without(run, run.plan.steps[culprit.position], culprit.report) if culprit else run, verification
+
+    @staticmethod
+    def _is_red_without_any_step(verification: Verification, culprit: Culprit, judge: Judge) -> bool:
+        """CI may never have built the base. The local gate always has."""
+        run = verification.run
+        if culprit.position > 0 or not verification.is_of_branch or run.published is None:
+            return False
+        unproven = {failure.name for failure in culprit.report.new_failures} - run.published.green_on_base
+        return bool(unproven) and judge.probe(run.plan.base_tree).verdict != Verdict.PASSED
 
     def _bisect(
         self,
@@ -185,8 +206,7 @@ class Verifier:
         had_conflicts = bool(pick.raw and pick.raw.conflicts)
         if not had_conflicts and not self._settings.resolver.repair:
             return None
-        retry = run.retries.get(pick.key)
-        if retry and retry.round > pick.round and not self._replayer.may_ask_later:
+        if _is_due(run, pick) and not self._replayer.may_ask_later:
             return None
         return pick.round + 1 if pick.round < self._replayer.most_rounds else None
 
@@ -209,18 +229,12 @@ class Verifier:
             return verification
         return replace(verification, report=replace(WAITING, checks=report.checks, notes=report.notes))
 
-    def _is_acceptable(self, run: Run, series: Series, earlier: Series) -> bool:
-        """Only a catch-up can publish that it took nothing. Any other PR stays, as a red draft."""
-        has_content = bool(series.taken) or run.plan.policy == Policy.CATCH_UP
-        return has_content and self._keeps_work_by_hand(series, earlier)
-
-    @staticmethod
-    def _keeps_work_by_hand(series: Series, earlier: Series) -> bool:
-        by_hand = {pick.key for pick in earlier.taken if pick.resolved_by == ResolvedBy.HAND}
-        return bool(series.stop) or not any(pick.key in by_hand for pick in series.left_out)
-
     def _name_of(self, tree: TreeId, series: Series) -> str:
-        return next((pick.name for pick in series.taken if pick.tree == tree), None) or self._replayer.name_of(tree)
+        """For a probe's subject."""
+        if tree == series.picks[0].before:
+            return "none of the changes"
+        name = next((pick.name for pick in series.taken if pick.tree == tree), None) or self._replayer.name_of(tree)
+        return f"the changes up to upstream's {name}"
 
 
 def why_untested(run: Run, series: Series) -> str | None:
@@ -246,6 +260,28 @@ def findings_of(report: Report) -> str:
     return "\n\n".join(told)
 
 
+def _is_acceptable(run: Run, series: Series, earlier: Series) -> bool:
+    """Only a catch-up can publish that it took nothing. Any other PR stays, as a red draft."""
+    has_content = bool(series.taken) or run.plan.policy == Policy.CATCH_UP
+    return has_content and _keeps_work_by_hand(series, earlier)
+
+
+def _keeps_work_by_hand(series: Series, earlier: Series) -> bool:
+    by_hand = {pick.key for pick in earlier.taken if pick.resolved_by == ResolvedBy.HAND}
+    return bool(series.stop) or not any(pick.key in by_hand for pick in series.left_out)
+
+
+def _is_due(run: Run, pick: Pick) -> bool:
+    retry = run.retries.get(pick.key)
+    return retry is not None and retry.round > pick.round
+
+
+def _with_culprit_kept(verification: Verification, without: Run) -> Verification:
+    run = verification.run
+    culprits = [step.name for step in run.plan.steps if step.sha in without.skips.keys() - run.skips.keys()]
+    return _noted(verification, f"{some(culprits)} breaks the tests. It stays in, since the PR cannot do without it.")
+
+
 def _stands_on_branch(published: Published, run: Run, series: Series) -> bool:
     """Whether the fork's CI has been asked about this very series."""
     if series.stop or published.base != run.plan.base:
@@ -255,10 +291,6 @@ def _stands_on_branch(published: Published, run: Run, series: Series) -> bool:
 
 def _has_same_trees(one: Series, other: Series) -> bool:
     return [pick.tree for pick in one.taken] == [pick.tree for pick in other.taken]
-
-
-def _with_wanted(series: Series, other: Series) -> Series:
-    return replace(series, wanted=other.wanted)
 
 
 def _without(run: Run, change: Change, report: Report) -> Run:

@@ -64,6 +64,7 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # The verdict of the fork's CI as the PR last told it, and the local checks that came before.
     ci: Verdict | None = None
     local: tuple[CheckResult, ...] = ()
+    is_second_try: bool = False
     # It would merge by itself, but another PR's turn came first or the target moved.
     awaits_auto_merge: bool = False
     tried: dict[str, Tried] = field(default_factory=dict)

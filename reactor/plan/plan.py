@@ -75,6 +75,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     held: dict[str, Hold] = field(default_factory=dict)
     # By upstream commit: the barrier that it lies behind.
     barred: dict[str, Hold] = field(default_factory=dict)
+    # The commits of its open PR that have been deferred or refused since.
+    withdrawn: tuple[str, ...] = ()
     # What a conflicting change needs from upstream.
     needs: tuple[Commit, ...] = ()
     merge: MergeUpstream | None = None

@@ -80,9 +80,11 @@ class Planner:
     def plan_changes(self, ledger: Ledger, changes: Sequence[Change], request: Request) -> Plan:
         options = request.options
         policy = Policy.CATCH_UP if request.in_order else Policy.BUNDLE if options.bundle else Policy.WHOLE
-        if request.in_order:
-            # In-order work never overrides a decision, even one that was made after its PR opened.
-            changes = [each for each in changes if not ledger.entry(each.commits[0]).state.is_decided]
+        # In-order work never overrides a decision, even one that was made after its PR opened.
+        withdrawn = [
+            each.sha for each in changes if request.in_order and ledger.entry(each.commits[0]).state.is_decided
+        ]
+        changes = [each for each in changes if each.sha not in withdrawn]
         steps = _in_upstreams_order(ledger, [_only_missing_parts(ledger, change) for change in changes])
         known = _Standing(ledger, steps, force=options.force)
         warnings = [warning for change in changes for warning in change.warnings] + known.warnings
@@ -132,6 +134,7 @@ class Planner:
                 if entry.state != State.PENDING and entry.commit.sha not in shas
             },
             barred=barred_commits(ledger, commits, self._settings.paths.barrier) if request.in_order else {},
+            withdrawn=tuple(withdrawn),
             needs=tuple(needs),
             warnings=tuple(dict.fromkeys(warnings)),
             pull=self.open_pull_from(branch, options),
@@ -196,6 +199,7 @@ class Planner:
             recorded_flags=for_the_record(self._flags),
             merge=replace(asked, to=goal, revert=tuple(str(change.pr) for change in to_revert)),
             to_revert=tuple(to_revert),
+            warnings=("Nothing was reverted: use `git revert`.",) if asked.revert and not commits else (),
             pull=next((pull.number for pull in open_merges if pull.head == branch), None),
         )
 

@@ -87,9 +87,13 @@ class Queue:
         """
         if self._watch.mode == "merge":
             return self._merge(room, tried)
+        # The rest of a series that a person has published half-way is theirs.
+        markers = filter(None, (marker_in(pull.body) for pull in self._open))
+        later = {reference for marker in markers for reference in marker.later}
         entries = [entry for entry in self._watched() if entry.commit.sha not in tried]
+        entries = [entry for entry in entries if later.isdisjoint((entry.commit.name, entry.commit.sha[:12]))]
         if self._watch.bundle:
-            return [] if tried else self._bundle(entries, room)
+            return [] if tried or later else self._bundle(entries, room)
         chosen = list(self._singles(entries, room, set()))
         ready = sum(not choice.is_draft for choice in chosen)
         red_gets_a_pr = self._settings.on_test_failure != "stop" and room.drafts - (len(chosen) - ready) >= ready

@@ -7,6 +7,9 @@ from msgspec import Struct
 from reactor.model import Change, Commit, Conflict, Merge, PickOutcome, TreeId
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
 
+# Later runs read this reason back from a bundle's revision lines.
+NEEDLESS = "resolving its conflict changes nothing"
+
 
 class Action(StrEnum):
     PICK = "pick"

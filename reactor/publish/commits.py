@@ -78,11 +78,10 @@ class CommitWriter:
             commits.append(self.write(pick.tree, parents, text, _trailers(pick), upstream=author, is_sealed=is_sealed))
         return commits[1:]
 
-    def probe(self, parent: CommitId, tree: TreeId, up_to: str) -> CommitId:
+    def probe(self, parent: CommitId, tree: TreeId, what: str) -> CommitId:
         """One step of a bisection, for the fork's CI to build."""
         text = (
-            f"Find what breaks CI: try the changes up to upstream's {up_to}\n\n"
-            "Do not merge this. Reactor removes it once it has found the culprit."
+            f"Find what breaks CI: try {what}\n\nDo not merge this. Reactor removes it once it has found the culprit."
         )
         return self.write(tree, [parent], text, [_PROBE])
 
@@ -156,7 +155,8 @@ class CommitWriter:
 
     def _record(self, plan: Plan, series: Series, skipped: Sequence[Revision]) -> list[CommitId]:
         """A commit of no change, so that the next catch-up gets past what this one left out."""
-        has_news = any(pick.is_recorded for pick in series.left_out)
+        # A conflict that was resolved to no change would be asked about again.
+        has_news = any(pick.is_recorded and (pick.is_left_out or pick.raw) for pick in series.picks)
         if plan.policy != Policy.CATCH_UP or plan.trails or not has_news:
             return []
         text = self._wording.templates.render(

@@ -134,7 +134,8 @@ class Publisher:
         method = self._settings.pull_request.auto_merge
         if method == "no" or report.verdict != Verdict.PASSED or series.outcome != PickOutcome.CLEAN:
             return None
-        if not series.taken or plan.options.is_rehearsal:
+        # CI's pass does not make up for a local check that should have run and could not.
+        if not series.taken or plan.options.is_rehearsal or any(check.blocked for check in report.checks):
             return None
         # A squash or a rebase would lose upstream's ancestry.
         return "merge" if plan.policy == Policy.MERGE else method

@@ -238,3 +238,47 @@ def test_a_resolution_that_ci_failed_can_be_mended(make_world):
         world.ci.run_until_quiet()
 
     assert (world.fork.only_pull().draft, len(world.ci.builds)) == (False, 2)
+
+
+def test_where_ci_never_built_a_broken_target_no_pick_is_blamed(make_world):
+    world = with_ci(make_world)
+    world.fork.commit(BROKEN)
+    world.new_files(2)
+    first = world.run("cherrypick -n 2 --json").result
+
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (pull.draft, world.fork.tip(pull.head), "none of them is blamed" in pull.body) == (
+        True,
+        first["commit"],
+        True,
+    )
+
+
+def test_a_check_that_fails_only_on_the_whole_is_not_bisected_for_ever(make_world):
+    world = with_ci(make_world)
+    world.new_files(1)
+    world.run("cherrypick")
+    pull = world.fork.only_pull()
+
+    for number in range(6):
+        if (head := world.fork.tip(pull.head)) not in world.fork.check_runs:
+            world.fork.add_check_run(head, "build", "success" if "Probe" in world.fork.message(head) else "failure")
+        last = world.run("poll --json", GIT_COMMITTER_DATE=f"400000000{number} +0000")
+
+    assert (last.json["results"], pull.draft, "failed this twice" in pull.body) == ([], True, True)
+
+
+def test_a_persons_commit_ends_auto_merge_once(merging_world):
+    world = merging_world
+    world.fork.required_check_pending = True
+    world.run("backport --pr 1")
+    pull = world.fork.only_pull()
+    world.fork.commit({"mine": "x\n"}, "A person's fix", branch=pull.head)
+
+    world.event("status")
+    assert pull.auto_merge is None
+    pull.auto_merge = "squash"
+    world.event("status")
+    assert pull.auto_merge == "squash"

@@ -267,3 +267,47 @@ def test_a_resolution_on_a_local_branch_is_kept_and_published_later(world):
 
     assert world.run("cherrypick -n 1 --no-submit --json", expect=1).json["error"]["code"] == "branch-has-work"
     assert outcomes(world.run("cherrypick -n 2 --pause --json").result) == {1: "clean", 2: "resolved"}
+
+
+def test_a_conflict_that_is_resolved_to_no_change_is_recorded(world):
+    world.conflicts_in("x")
+    _, worktree = stop_of(world.run("cherrypick --pause --json", expect=3))
+    git(worktree, "checkout", "--ours", "x")
+
+    world.run("continue")
+
+    world.merge_ready()
+    assert world.states() == {1: "landed"}
+
+
+def test_a_single_prs_resolution_serves_a_bundle_and_a_refusal_takes_it_out_again(world):
+    refused, _ = world.conflicts_in("x")[0], world.new_files(1)
+    go_on(world, world.run("resolve --pr 1 --json"), expect=0)
+
+    assert outcomes(world.run("backport --pr 1,2 --bundle --pause --json").result) == {1: "resolved", 2: "clean"}
+    world.fork.commit({"own": "x\n"}, f"Never\n\nReactor WontPort Revision: {refused.merge_commit}")
+    assert outcomes(world.event("status").result) == {2: "clean"}
+
+
+def test_the_last_continue_follows_a_target_that_has_moved(world):
+    world.conflicts_in("x")
+    world.upstream.land({"y": "theirs\n"})
+    first = world.run("cherrypick -n 2 --pause --json", expect=3)
+    world.fork.commit({"y": "ours\n"})
+
+    end = go_on(world, go_on(world, first), expect=0).result
+
+    assert outcomes(end) == {1: "resolved", 2: "resolved"} and world.fork.can_merge(world.fork.only_pull())
+
+
+def test_an_adaptation_by_hand_stays_when_the_conflict_goes_away(world):
+    world.conflicting_pull()
+    _, worktree = stop_of(world.run("cherrypick --pause --json", expect=3))
+    (worktree / "a.txt").write_text(lines(l5="both"))
+    (worktree / "b.txt").write_text("adapted\n")
+    world.run("continue")
+    world.fork.commit({"a.txt": lines()})
+
+    result = world.run("poll --json").result
+
+    assert (result["outcome"], world.fork.read(result["branch"], "b.txt")) == ("resolved", "adapted\n")

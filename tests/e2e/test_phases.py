@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.support.ci import with_ci
 from tests.support.suite import endings, with_suite
 from tests.support.world import check
 
@@ -158,3 +159,15 @@ def test_the_resolve_job_cannot_pass_its_edits_off_as_a_persons_or_reach_other_f
         digest = hashlib.sha256(path.read_bytes()).hexdigest()
         result = workflow.run("publish", f"--resolutions-digest {digest}").result
         assert (result["outcome"], result["picks"][0]["resolved"]) == ("conflict", [])
+
+
+def test_a_red_build_of_the_forks_ci_goes_back_to_the_resolve_job(make_world):
+    answer = 'echo "int round$REACTOR_ROUND;" > x.c; [ $REACTOR_ROUND = 2 ] || echo broken > x.c'
+    world = with_ci(make_world, f"resolver = {{ command = '{answer}', rounds = 2 }}")
+    world.conflicts_in("x.c")
+    (first,) = Workflow(world).finish()
+    world.ci.build(first["branch"])
+
+    (second,) = Workflow(world).finish()
+
+    assert (second["tests"]["verdict"], world.fork.read(second["branch"], "x.c")) == ("pending", "int round2;\n")
