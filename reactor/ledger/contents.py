@@ -58,6 +58,7 @@ class Contents:
         self._known = load_cached(self._file, dict[str, list[str]]) or {}
         self._saved = len(self._known)
         self._listing: dict[str, Future[dict[str, list[str]]]] = {}
+        self._hashing: dict[str, Future[dict[str, str]]] = {}
         self._lines: dict[tuple[str, str], dict[bytes, int]] = {}
         self._taken_paths: dict[str, dict[str, str]] = {}
 
@@ -99,13 +100,21 @@ class Contents:
         """By name alone, since a file may have moved."""
         return not set(map(basename, self.paths(commit))).isdisjoint(map(basename, self.taken_paths(original)))
 
+    def load_patch_ids_ahead(self, commits: Iterable[Commit]) -> None:
+        wanted = [c for c in commits if self._patch_key(c.sha) not in self._known and c.sha not in self._hashing]
+        if wanted:
+            hashing = in_background(patch_ids, self._repo, wanted)
+            self._hashing.update((commit.sha, hashing) for commit in wanted)
+
     def patch_ids(self, commits: Sequence[Commit]) -> dict[str, str]:
         """A commit whose files the clone lacks has none."""
-        keys = {commit.sha: f"{commit.sha} {self._rules}" for commit in commits}
-        wanted = [commit for commit in commits if keys[commit.sha] not in self._known]
-        for sha, patch_id in patch_ids(self._repo, wanted).items():
-            self._known[keys[sha]] = [patch_id]
-        return {sha: patch_id for sha, key in keys.items() for patch_id in self._known.get(key, ())}
+        self.load_patch_ids_ahead(commits)
+        for hashing in set(self._hashing.values()):
+            self._known.update((self._patch_key(sha), [patch_id]) for sha, patch_id in hashing.result().items())
+        return {c.sha: patch_id for c in commits for patch_id in self._known.get(self._patch_key(c.sha), ())}
+
+    def _patch_key(self, sha: str) -> str:
+        return f"{sha} {self._rules}"
 
     def fork_lines(self, commit: Commit, paths: Iterable[str]) -> Lines:
         """What a commit of the fork does in these files."""

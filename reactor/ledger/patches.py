@@ -24,12 +24,16 @@ _WORDS_OF_A_TELLING_SUBJECT = 3
 _SHARE_OF_LINES = 0.8
 
 
-def same_patches(originals: Sequence[Commit], own: Sequence[Commit], contents: Contents) -> Iterator[Finding]:
-    """The fork's commits that repeat one of upstream's, in the same place. Both lists are oldest first."""
-    # Only commits with the same files can have the same patch, and files are far cheaper to list.
+def with_the_same_files(originals: Sequence[Commit], own: Sequence[Commit], contents: Contents) -> list[Commit]:
+    """Only these can have the same patch, and files are far cheaper to list."""
     files = {commit.sha: tuple(contents.paths(commit)) for commit in (*originals, *own)}
     shared = {files[commit.sha] for commit in originals} & {files[commit.sha] for commit in own}
-    ids = contents.patch_ids([commit for commit in (*originals, *own) if files[commit.sha] in shared])
+    return [commit for commit in (*originals, *own) if files[commit.sha] in shared]
+
+
+def same_patches(originals: Sequence[Commit], own: Sequence[Commit], contents: Contents) -> Iterator[Finding]:
+    """The fork's commits that repeat one of upstream's, in the same place. Both lists are oldest first."""
+    ids = contents.patch_ids(with_the_same_files(originals, own, contents))
     waiting: dict[str, list[Commit]] = {}
     for original in originals:
         if original.sha in ids:
@@ -57,9 +61,13 @@ def mentioned_patches(
     """Picks that a message names only in its prose, where the commit does make the change."""
     wanted = {original.sha for original in originals}
     names = {name for original in originals for name in (str(original.pr), original.sha[:7])}
-    for commit in own:
-        if names.isdisjoint([*_NUMBER.findall(commit.message), *_HASH_START.findall(commit.message)]):
-            continue
+    naming = [
+        commit
+        for commit in own
+        if not names.isdisjoint([*_NUMBER.findall(commit.message), *_HASH_START.findall(commit.message)])
+    ]
+    contents.load_paths_ahead(naming)
+    for commit in naming:
         references = {reference_in(found, upstream.project) for found in references_in(commit.message)}
         named = {original.sha for reference in references if reference for original in upstream.named_by(reference)}
         for sha in sorted(named & wanted):

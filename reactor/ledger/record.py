@@ -11,6 +11,7 @@ from reactor.ledger.decisions import decision_claims, has_had_decisions
 from reactor.ledger.entry import Claim, Kind, Standing
 from reactor.ledger.histories import Histories
 from reactor.ledger.indirect import SECOND_HAND, IndirectNames
+from reactor.ledger.patches import with_the_same_files
 from reactor.ledger.replay import Replay
 from reactor.ledger.reverts import reverts_among
 from reactor.ledger.tip import TipCheck
@@ -104,8 +105,11 @@ class Record:
     def _weigh(self, claims: Claims) -> Replay:
         """Goes from the cheap evidence to the costly, each time for the commits that are still unexplained."""
         claimed = {claim.sha for made in claims.values() for claim in made if claim.state == State.LANDED}
-        self._contents.load_paths_ahead(commit for commit in self._upstream.gap if commit.sha not in claimed)
-        self._verify(claims)
+        unclaimed = [commit for commit in self._upstream.gap if commit.sha not in claimed]
+        doubted = [commit for sha, commit in self._own.items() if needs_verifying(commit, claims[sha])]
+        self._read_ahead(claims, unclaimed=unclaimed, doubted=doubted)
+        for commit in doubted:
+            claims[commit.sha] = verified(commit, claims[commit.sha], self._upstream, self._contents)
         self._add_decisions(claims)
         replay = self._play(claims)
         if stale := self._tip.needed_again(replay.standings):
@@ -129,15 +133,17 @@ class Record:
             replay.add(commit, claims[sha])
         return replay
 
-    def _verify(self, claims: Claims) -> None:
-        doubted = [commit for sha, commit in self._own.items() if needs_verifying(commit, claims[sha])]
-        picks = (
-            self._upstream.by_sha[claim.sha] for commit in doubted for claim in claims[commit.sha] if claim.is_pick
-        )
-        self._contents.load_paths_ahead([*doubted, *picks])
+    def _read_ahead(self, claims: Claims, *, unclaimed: Sequence[Commit], doubted: Sequence[Commit]) -> None:
+        """Sets git to work on what the later steps will ask."""
+        contents, by_sha = self._contents, self._upstream.by_sha
+        picks = (by_sha[claim.sha] for commit in doubted for claim in claims[commit.sha] if claim.is_pick)
+        contents.load_paths_ahead(unclaimed)
+        contents.load_paths_ahead([*doubted, *picks])
         self._histories.read_follow_ups_ahead()
-        for commit in doubted:
-            claims[commit.sha] = verified(commit, claims[commit.sha], self._upstream, self._contents)
+        silent = [commit for sha, commit in self._own.items() if len(commit.parents) == 1 and not claims[sha]]
+        if unclaimed and silent:
+            contents.load_paths_ahead(silent)
+            contents.load_patch_ids_ahead(with_the_same_files(unclaimed, silent, contents))
 
     def _add_decisions(self, claims: Claims) -> None:
         histories = self._histories
