@@ -31,13 +31,23 @@ class Picker:
         self._reading_history: Future[None] | None = None
         self._name_searches = {language: NameSearch(repo, language) for language in Language}
         self._merges: dict[tuple[str, str], Merge] = {}
+        self._started_merges: dict[tuple[str, str], Future[Merge]] = {}
         self._sides: dict[str, tuple[str, str]] = {}
 
     def apply(self, tree: str, commit: Commit) -> Merge:
         if (tree, commit.sha) not in self._merges:
-            before, after = self.as_the_fork_sees(commit)
-            self._merges[tree, commit.sha] = self._merger.merge(before, tree, after)
+            started = self._started_merges.pop((tree, commit.sha), None)
+            self._merges[tree, commit.sha] = started.result() if started else self._merge(tree, commit)
         return self._merges[tree, commit.sha]
+
+    def apply_ahead(self, tree: str, commit: Commit) -> None:
+        """Starts in the background on a merge that `apply` will probably be asked for."""
+        if (tree, commit.sha) not in self._merges:
+            self._started_merges[tree, commit.sha] = in_background(self._merge, tree, commit)
+
+    def _merge(self, tree: str, commit: Commit) -> Merge:
+        before, after = self.as_the_fork_sees(commit)
+        return self._merger.merge(before, tree, after)
 
     def surely_conflicts(self, tree: str, commit: Commit) -> bool:
         """True spares a merge whose result is of no interest. False tells nothing."""

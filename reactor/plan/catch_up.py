@@ -1,6 +1,7 @@
 """Chooses the commits for in-order work."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from reactor import limits
 from reactor.git.history import changed_paths
@@ -43,12 +44,15 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules
     chosen: list[Change] = []
     if min(len(entries), room) >= _LONG_SERIES:
         index_names_ahead(picker, entries[0].commit, tree)
-    has_conflicts = False
-    for entry in entries:
+    for entry, following in zip_longest(entries, entries[1:]):
         if not room or len(chosen) == limits.PICKS_PER_COMMAND:
             break
         try:
             merge = picker.apply(tree, entry.commit)
+            if merge.conflicts and following:
+                # Most conflicts stay, and the tree with them, so git can go on while the rules work.
+                picker.apply_ahead(tree, following.commit)
+                picker.read_history_ahead(entries[: asked.count][-1].commit)
             if entry.may_retry and not asked.with_conflicts and not _is_freed(ledger, entry, merge, tree, still_out):
                 continue
             # As the engine will, so that it finds each of these merges made.
@@ -59,14 +63,11 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules
                 continue
             picked = None
         chosen.append(Change.of(entry.commit))
-        has_conflicts |= picked is None
         if picked != tree:
             room -= 1
         if picked:
             tree = picked
             still_out.discard(entry.commit.sha)
-    if has_conflicts:
-        picker.read_history_ahead(chosen[-1].commits[-1])
     return chosen
 
 
