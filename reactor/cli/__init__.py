@@ -1,11 +1,13 @@
 """The command line. Each command parses, calls and shows."""
 
+import gc
 import sys
 
 from reactor.cli.app import run
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # A ledger holds many objects and few cycles.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     run(sys.argv[1:])

@@ -109,8 +109,8 @@ class Engine:
                 commits=commits,
                 replaces=run.replaces,
                 read_tip=run.read_tip,
-                by_hand=run.resolved_by_hand.intersection(pick.key for pick in series.picks).union(plan.withdrawn),
-                refusal=refusal or self._why_outdated(plan, series, report),
+                by_hand=_accounted_for(run, series),
+                refusal=refusal or self._why_overtaken(verification) or self._why_outdated(plan, series, report),
                 may_open_draft=may_open_draft,
             )
         except ReactorError as error:
@@ -223,6 +223,15 @@ class Engine:
             return run
         return self.replayer(plan).on_base(run, CommitId(self.fork.tip(plan.target)))
 
+    def _why_overtaken(self, verification: Verification) -> str | None:
+        """CI's verdict is about the branch as it was read, which may have been in another job."""
+        plan, published = verification.run.plan, verification.run.published
+        if not verification.is_of_branch or published is None or plan.options.is_rehearsal:
+            return None
+        if self.fork.current_tip(plan.branch) == published.tip:
+            return None
+        return f"{plan.branch} has changed meanwhile, so nothing was published."
+
     def _why_outdated(self, plan: Plan, series: Series, report: Report) -> str | None:
         """The gate may have run for an hour, in which another run's PR brought the same picks."""
         if not report.checks or not series.taken or plan.options.is_rehearsal or plan.merge:
@@ -255,6 +264,13 @@ def fetched_targets(workspace: Workspace, chosen: Sequence[str]) -> list[str]:
     for target in targets:
         workspace.fork.tip(target)
     return targets
+
+
+def _accounted_for(run: Run, series: Series) -> frozenset[str]:
+    """The commits whose resolution by hand the series carries, or leaves out on purpose."""
+    if series.is_merged_by_hand:
+        return run.resolved_by_hand
+    return run.resolved_by_hand.intersection(pick.key for pick in series.picks).union(run.plan.withdrawn)
 
 
 def _refuse_to_lose_work(run: Run, series: Series) -> None:

@@ -204,7 +204,7 @@ class Handover:
             answers=run.answers | answers,
             retries={key: retry for key, retry in run.retries.items() if key != shown.key},
             skips={sha: skip for sha, skip in run.skips.items() if sha != shown.change.sha},
-            needless=run.needless - {shown.key},
+            needless={key: reason for key, reason in run.needless.items() if key != shown.key},
             requested=run.requested - {shown.key},
         )
 

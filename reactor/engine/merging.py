@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from reactor.engine.picking import StepProgress, refuse_lfs
 from reactor.engine.resolving import Resolving, record_of
 from reactor.engine.run import Run
+from reactor.errors import ReactorError
 from reactor.git.runner import GitError
 from reactor.model import Change, Merge, PickOutcome, TreeId
 from reactor.pick.source import Source
@@ -32,6 +33,8 @@ class Merging:
         is_exact = plan.merge is not None and plan.merge.exact
         count = len(allowed) if is_exact else self._newest_clean(allowed, on_step)
         picks = self._merge(plan.steps[:count]) if count else []
+        if count and (clashing := self._clashes_with_work_by_hand(plan.steps[count - 1])):
+            picks[count - 1] = self._asked_again(picks[count - 1], clashing)
         stuck = next((pick for pick in picks if pick.conflicts), None)
         tree = picks[-1].tree if picks else plan.base_tree
         if stuck and self._run.pauses:
@@ -106,26 +109,45 @@ class Merging:
         return picks
 
     def _resolutions_by_hand(self, step: Change) -> tuple[Resolution, ...]:
-        """A person's resolution of the merge of this commit or an earlier one, with upstream's changes since."""
+        """A person's resolution of the merge of another commit, with upstream's changes between the two."""
+        resolutions, carried = self._carried_to(step)
+        clashing = {conflict.path for conflict in carried.conflicts}
+        return tuple(
+            replace(each, blob=self._source.repo.file(carried.tree, each.path))
+            for each in resolutions
+            if each.path not in clashing
+        )
+
+    def _clashes_with_work_by_hand(self, step: Change) -> list[str]:
+        """The files that a person has resolved, where upstream has changed the same lines since."""
+        resolutions, carried = self._carried_to(step)
+        return sorted({each.path for each in resolutions} & {conflict.path for conflict in carried.conflicts})
+
+    def _carried_to(self, step: Change) -> tuple[tuple[Resolution, ...], Merge]:
         steps, repo, tree = self._plan.steps, self._source.repo, self._plan.base_tree
+        nothing = ((), Merge(tree))
         if not self._run.resolved_by_hand:
-            return ()
-        earlier = reversed(steps[: steps.index(step) + 1])
-        resolved = next((each for each in earlier if each.sha in self._run.resolved_by_hand), None)
-        if resolved is None:
-            return ()
+            return nothing
+        position = steps.index(step)
+        earlier, later = steps[position::-1], steps[position + 1 :]
+        resolved = next((each for each in (*earlier, *later) if each.sha in self._run.resolved_by_hand), None)
+        if resolved is None or (resolved in later and not self._picker.merge_history(step.commits[0]).conflicts):
+            return nothing
         commit = resolved.commits[0]
         pick = Pick(change=resolved, commit=commit, outcome=PickOutcome.CONFLICT, before=tree, tree=tree)
         pick = self._resolving.resolve(pick, self._picker.merge_history(commit))
         if pick.conflicts:
-            return ()
-        onward = self._picker.merge_trees(repo.tree_of(commit.sha), pick.tree, repo.tree_of(step.sha))
-        clashing = {conflict.path for conflict in onward.conflicts}
-        return tuple(
-            replace(each, blob=repo.file(onward.tree, each.path))
-            for each in pick.resolutions
-            if each.path not in clashing
-        )
+            return nothing
+        return pick.resolutions, self._picker.merge_trees(repo.tree_of(commit.sha), pick.tree, repo.tree_of(step.sha))
+
+    def _asked_again(self, pick: Pick, paths: Sequence[str]) -> Pick:
+        """Only a person may replace what a person has resolved."""
+        plan = self._plan
+        clash = f"Upstream has changed {some(paths)} again, where {plan.branch} holds a resolution by hand."
+        if not (self._run.pauses and pick.conflicts) and not plan.options.dry_run:
+            remedy = "Merge that PR first, or run `reactor merge --pause --no-resolve` to resolve it again."
+            raise ReactorError("branch-has-work", clash, remedy=remedy)
+        return replace(pick, complaints=(*pick.complaints, clash))
 
     def _take(self, pick: Pick, merge: Merge) -> Pick:
         refuse_lfs(self._source, pick, TreeId(merge.tree))

@@ -14,8 +14,9 @@ from reactor.pick.origins import builds_on, undoes
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.pick.source import Source
 from reactor.plan.plan import Hold, Policy
-from reactor.plan.series import NEEDLESS, Pick, Series
+from reactor.plan.series import NEEDLESS, NEEDLESS_TO_A_TOOL, Pick, Series
 from reactor.render.text import some
+from reactor.resolve.resolution import ResolvedBy
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Settings
 from reactor.storage import digest
@@ -114,7 +115,7 @@ class Picking:
                 resolving.answers.get(commit.sha),
                 resolving.fixups.get(commit.sha),
                 run.retries.get(commit.sha),
-                commit.sha in run.needless,
+                run.needless.get(commit.sha),
                 commit.sha in run.requested,
                 commit.sha in run.pauses and not self._awaited,
             )
@@ -181,8 +182,11 @@ class Picking:
         is_requested = commit.sha in self._run.requested
         if is_requested and (merge.conflicts or (plan.leaves_out and len(pick.change.commits) == 1)):
             raise _StopError(self._with_needs(replace(pick, raw=pick.raw or merge)))
-        if (pick.conflicts and commit.sha in self._run.needless) or (not pick.conflicts and pick.tree == pick.before):
-            return replace(untaken, reason=NEEDLESS, raw=pick.raw, usage=pick.usage)
+        if pick.conflicts and commit.sha in self._run.needless:
+            return replace(untaken, reason=self._run.needless[commit.sha], raw=pick.raw, usage=pick.usage)
+        if not pick.conflicts and pick.tree == pick.before:
+            reason = NEEDLESS if pick.resolved_by == ResolvedBy.HAND else NEEDLESS_TO_A_TOOL
+            return replace(untaken, reason=reason, raw=pick.raw, usage=pick.usage)
         return self._unresolved(pick) if pick.conflicts else self._resolving.fix_up(pick)
 
     def _waiting_for_what_it_undoes(self, pick: Pick, merge: Merge) -> Pick | None:

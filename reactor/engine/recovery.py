@@ -16,7 +16,7 @@ from reactor.pick.source import Source
 from reactor.plan.branches import OwnBranch
 from reactor.plan.marker import Marker
 from reactor.plan.plan import Plan, Policy
-from reactor.plan.series import NEEDLESS
+from reactor.plan.series import NEEDLESS, NEEDLESS_TO_A_TOOL
 from reactor.publish.commits import trailers_of
 from reactor.render.revisions import revisions_in
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, fingerprint
@@ -100,7 +100,12 @@ class Recovery:
         run = Run(
             plan=plan,
             skips=self._culprits() | dict.fromkeys(marker.refused, REFUSED),
-            needless=frozenset(each.sha for each in branch.revisions if each.reason.endswith(NEEDLESS)),
+            needless={
+                each.sha: reason
+                for each in branch.revisions
+                for reason in (NEEDLESS, NEEDLESS_TO_A_TOOL)
+                if each.reason.endswith(reason)
+            },
             later=marker.later,
             is_unfinished=marker.is_unfinished,
             published=published,

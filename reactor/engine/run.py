@@ -86,8 +86,8 @@ class Run(Struct, frozen=True, kw_only=True):
     retries: dict[str, Retry] = field(default_factory=dict)
     # The steps that are left out, each by its first commit.
     skips: dict[str, Skip] = field(default_factory=dict)
-    # The commits whose conflict was once resolved to no change at all.
-    needless: frozenset[str] = frozenset()
+    # The commits whose conflict was once resolved to no change at all, each with the reason that was given.
+    needless: dict[str, str] = field(default_factory=dict)
     # A conflict in these commits waits for a person, if the resolvers leave it.
     pauses: frozenset[str] = frozenset()
     # A person has asked to work on these commits. They come first, whatever the resolvers make of them.

@@ -32,7 +32,7 @@ class Starter:
             run = self._from_own_branch(plan, is_upkeep=is_upkeep, may_stay=may_stay, takes_over=takes_over)
         if run.published and run.published.builds and may_stay:
             return run  # Another resolution would cost CI's builds so far.
-        return replace(run, answers=self._borrowed(plan) | run.answers)
+        return replace(run, answers=self._borrowed(plan) | self._rehearsed(plan) | run.answers)
 
     def _from_own_branch(self, plan: Plan, *, is_upkeep: bool, may_stay: bool, takes_over: bool) -> Run:
         branch = published_branch(self._fork, plan.branch, plan.base)
@@ -76,9 +76,17 @@ class Starter:
                 and fork.forge
                 and fork.forge.open_pull_from(name)
             ):
-                found = self._recovery(plan, branch, Marker()).run(None, keeps=_BY_HAND, stays=False).answers
-                answers |= {key: (replace(records[0], is_borrowed=True),) for key, records in found.items()}
+                answers |= self._answers_on(plan, branch)
         return answers
+
+    def _rehearsed(self, plan: Plan) -> dict[str, tuple[Recorded, ...]]:
+        """What a person has resolved with --no-submit, which the fork's branch lacks."""
+        branch = local_branch(self._fork, plan.branch, plan.base) if plan.leaves_out else None
+        return self._answers_on(plan, branch) if branch else {}
+
+    def _answers_on(self, plan: Plan, branch: OwnBranch) -> dict[str, tuple[Recorded, ...]]:
+        found = self._recovery(plan, branch, Marker()).run(None, keeps=_BY_HAND, stays=False).answers
+        return {key: (replace(records[0], is_borrowed=True),) for key, records in found.items()}
 
     def _recovery(self, plan: Plan, branch: OwnBranch, marker: Marker) -> Recovery:
         return Recovery(self._source, self._settings, self._rules, plan, branch, marker)

@@ -268,6 +268,8 @@ def _is_acceptable(run: Run, series: Series, earlier: Series) -> bool:
 
 def _keeps_work_by_hand(series: Series, earlier: Series) -> bool:
     by_hand = {pick.key for pick in earlier.taken if pick.resolved_by == ResolvedBy.HAND}
+    if by_hand and earlier.taken[0].action == Action.MERGE:
+        return series.is_merged_by_hand
     return bool(series.stop) or not any(pick.key in by_hand for pick in series.left_out)
 
 

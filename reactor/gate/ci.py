@@ -57,7 +57,9 @@ def judge_ci(head: Sequence[CiCheck], base: Sequence[CiCheck], patterns: Sequenc
         return _not_tested(f"{doubtful.name}: {doubtful.reason}", results)
     if not named(Verdict.PASSED):
         return _not_tested("the fork's CI skipped every check that tests.ci names", results)
-    return Report(Verdict.PASSED, "the fork's CI is green", checks=results)
+    unmatched = [pattern for pattern in patterns if not any(fnmatchcase(name, pattern) for name in on_head)]
+    notes = (f"No check has reported for {some(unmatched)}, which tests.ci names.",) if unmatched else ()
+    return Report(Verdict.PASSED, "the fork's CI is green", checks=results, notes=notes)
 
 
 def _compare(name: str, head: CiCheck | None, base: CiCheck | None) -> CheckResult:

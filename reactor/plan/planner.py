@@ -10,6 +10,7 @@ from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import full_ledger
 from reactor.model import Branch, Change, Commit, CommitId, Progress, State, TreeId
+from reactor.pick.prerequisites import prepare_search
 from reactor.pick.source import Source
 from reactor.plan.branches import free_branch, open_bundle_with, open_pulls_of_kind
 from reactor.plan.catch_up import barred_commits, next_changes, waiting_entries
@@ -80,6 +81,8 @@ class Planner:
     def plan_changes(self, ledger: Ledger, changes: Sequence[Change], request: Request) -> Plan:
         options = request.options
         policy = Policy.CATCH_UP if request.in_order else Policy.BUNDLE if options.bundle else Policy.WHOLE
+        if len(changes) == 1 and not request.in_order:
+            prepare_search(ledger.source.picker(ledger.tip), ledger.tree, changes[0].commits[0])
         # In-order work never overrides a decision, even one that was made after its PR opened.
         withdrawn = [
             each.sha for each in changes if request.in_order and ledger.entry(each.commits[0]).state.is_decided

@@ -7,8 +7,9 @@ from msgspec import Struct
 from reactor.model import Change, Commit, Conflict, Merge, PickOutcome, TreeId
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
 
-# Later runs read this reason back from a bundle's revision lines.
+# Later runs read these reasons back from a bundle's revision lines.
 NEEDLESS = "resolving its conflict changes nothing"
+NEEDLESS_TO_A_TOOL = "an automatic resolution of its conflict changes nothing"
 
 
 class Action(StrEnum):
@@ -94,6 +95,11 @@ class Series(Struct, frozen=True):
     @property
     def left_out(self) -> list[Pick]:
         return [pick for pick in self.picks if pick.is_left_out]
+
+    @property
+    def is_merged_by_hand(self) -> bool:
+        """A person's resolution moves with a merge, to whichever commit that ends at."""
+        return any(pick.action == Action.MERGE and pick.resolved_by == ResolvedBy.HAND for pick in self.taken)
 
     @property
     def first_conflict(self) -> Change | None:

@@ -198,6 +198,8 @@ class _PullWriter:
         self._forge = forge
         self._proposal = proposal
         self._pull = pull
+        earlier = marker_in(pull.body) if pull else None
+        self._is_held_by_a_person = bool(pull and pull.draft and earlier and not earlier.draft)
 
     def hold_back(self) -> None:
         """A PR must not be able to merge while it gets other commits or a worse result."""
@@ -238,7 +240,9 @@ class _PullWriter:
 
     def _update(self, pull: PullRequest) -> PullRequest:
         earlier, text = marker_in(pull.body), self._proposal.text
-        if pull.draft and not self._proposal.draft and (earlier is None or earlier.draft):
+        if self._is_held_by_a_person:
+            text = text.with_marker(replace(text.marker, draft=False))
+        elif pull.draft and not self._proposal.draft:
             pull = self._with_draft(pull, draft=False)
         update = updated_text(pull, earlier, text)
         if update.comment:

@@ -178,7 +178,7 @@ class Publisher:
         branch = published_branch(self._fork, plan.branch, plan.base)
         if branch is None or not branch.is_untouched or any(map(is_resolved_by_hand, branch.commits)):
             return []
-        judged = {commit.sha for commit in plan.commits}
+        judged = {*(commit.sha for commit in plan.commits), *plan.withdrawn}
         merged = branch.merged_commit
         if not branch.picks <= judged or (merged and merged not in judged):
             return []

@@ -37,6 +37,9 @@ class PullText(Struct, frozen=True):
     def body(self) -> str:
         return self.prose + self.footer
 
+    def with_marker(self, marker: Marker) -> "PullText":
+        return replace(self, footer=self.footer.replace(str(self.marker), str(marker)), marker=marker)
+
 
 def pull_text(
     wording: Wording,

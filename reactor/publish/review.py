@@ -11,7 +11,7 @@ from reactor.git.runner import encode
 from reactor.model import Blob
 from reactor.pick.picker import Picker
 from reactor.plan.plan import Plan
-from reactor.plan.series import Action, Pick, Series
+from reactor.plan.series import NEEDLESS_TO_A_TOOL, Action, Pick, Series
 from reactor.render.text import some
 from reactor.resolve.checking import edits_a_test
 from reactor.resolve.markers import marked_blocks, split_lines
@@ -46,6 +46,8 @@ def cautions(repo: Repo, plan: Plan, series: Series, risky_paths: tuple[str, ...
         if pick.fixup_complaint:
             found.append(f"{pick.name}: {pick.fixup_complaint}")
         found += pick.cautions
+    if emptied := [pick.name for pick in series.picks if pick.reason == NEEDLESS_TO_A_TOOL]:
+        found.append(f"Check that {plan.target} needs nothing of {some(emptied)}: {NEEDLESS_TO_A_TOOL}.")
     return found
 
 

@@ -217,3 +217,17 @@ def test_and_blocked_decides_what_a_commit_holds_up_and_undo_takes_all_back(worl
     world.run("defer --pr 1 --and-blocked --undo")
     world.fork.merge(world.fork.only_pull())
     assert set(world.states().values()) == {"pending"}
+
+
+def test_a_barrier_that_is_deferred_takes_its_open_bundle_out_of_review(world):
+    world.settings('paths.barrier = ["pin"]')
+    world.upstream.land({"pin": "1\n"})
+    world.new_files(2)
+    world.run("cherrypick -n 9")
+    bundle = world.fork.only_pull()
+    world.run("defer --pr 1 --reason later")
+    world.fork.merge(world.fork.open_pulls()[-1])
+
+    world.run("poll")
+
+    assert bundle.state == "closed"

@@ -282,3 +282,43 @@ def test_a_persons_commit_ends_auto_merge_once(merging_world):
     pull.auto_merge = "squash"
     world.event("status")
     assert pull.auto_merge == "squash"
+
+
+def test_a_draft_that_a_person_made_stays_one_when_a_check_runs_again(make_world):
+    world = with_ci(make_world, AUTO_MERGE)
+    world.fork.required_check_pending = True
+    head = world.backport(world.upstream.land(helper(1)))["commit"]
+    world.ci.run_until_quiet()
+    pull = world.fork.only_pull()
+    pull.draft, pull.auto_merge = True, None
+
+    world.fork.add_check_run(head, "build again", None)
+    world.run("poll")
+    world.fork.check_runs[head][-1].update(status="completed", conclusion="success")
+    world.run("poll")
+
+    assert (pull.draft, pull.auto_merge, world.fork.statuses[head]) == (True, None, "success")
+
+
+def test_a_pattern_that_no_check_matched_is_named(make_world):
+    world = with_ci(make_world)
+    world.settings('tests.ci = ["build*", "lit"]')
+    world.backport(world.upstream.land(helper(1)))
+
+    world.ci.run_until_quiet()
+
+    assert "No check has reported for lit" in world.fork.only_pull().body
+
+
+def test_a_pick_that_a_resolver_empties_does_not_land_unseen(make_world):
+    keep_ours = "git checkout --ours -- $REACTOR_CONFLICTS && git add $REACTOR_CONFLICTS"
+    world = with_ci(make_world, AUTO_MERGE, f"resolver.command = '{keep_ours}'")
+    world.conflicts_in("x")
+    world.upstream.land(helper(2))
+    world.run("cherrypick -n 2")
+
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (pull.state, pull.draft, world.fork.statuses[world.fork.tip(pull.head)]) == ("open", True, "success")
+    assert "Check that main needs nothing of" in pull.body

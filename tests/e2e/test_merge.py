@@ -147,3 +147,48 @@ def test_a_merge_that_is_red_from_its_first_commit_is_tried_again_once_upstream_
 
     pull = world.fork.only_pull()
     assert (parents(world, pull.head)[1], pull.draft) == (last.merge_commit, False)
+
+
+def merge_by_hand(world, text="both\n"):
+    worktree = Path(world.run("merge --pause --json", expect=3).json["worktree"])
+    (worktree / "x").write_text(text)
+    return world.run("continue --json").result
+
+
+def test_only_a_person_replaces_a_resolution_by_hand(world):
+    world.conflicts_in("x")
+    first = merge_by_hand(world)
+    world.upstream.land({"x": "newer\n"})
+
+    refused = world.run("merge --to main --json", expect=1).json["error"]
+
+    assert (refused["code"], world.fork.tip(first["branch"])) == ("branch-has-work", first["commit"])
+    assert world.fork.read(merge_by_hand(world, "both, and newer\n")["branch"], "x") == "both, and newer\n"
+
+
+def test_a_merge_that_was_resolved_by_hand_stops_before_a_red_commit(world):
+    world.settings(check("! test -e f3.txt"))
+    world.conflicts_in("x")
+    branch = merge_by_hand(world)["branch"]
+    world.new_files(3)
+
+    world.run("merge", expect=None)
+
+    assert not world.fork.only_pull().draft and world.fork.read(branch, "x") == "both\n"
+    assert [path for path in world.fork.paths(branch) if path.startswith("f")] == ["f2.txt"]
+
+
+def test_the_forks_ci_shortens_a_merge_that_was_resolved_by_hand(make_world):
+    world = with_ci(make_world)
+    world.conflicts_in("x")
+    branch = merge_by_hand(world)["branch"]
+    world.ci.run_until_quiet()
+    good = world.upstream.land({"good": "x\n"})
+    world.upstream.land(BROKEN)
+    world.upstream.land({"later": "x\n"})
+
+    world.run("merge", expect=None)
+    world.ci.run_until_quiet()
+
+    assert (world.fork.only_pull().draft, parents(world, branch)[1]) == (False, good.merge_commit)
+    assert world.fork.read(branch, "x") == "both\n"

@@ -311,3 +311,22 @@ def test_an_adaptation_by_hand_stays_when_the_conflict_goes_away(world):
     result = world.run("poll --json").result
 
     assert (result["outcome"], world.fork.read(result["branch"], "b.txt")) == ("resolved", "adapted\n")
+
+
+def test_a_resolution_with_no_submit_serves_the_open_bundle(world):
+    world.conflicts_in("x")
+    world.new_files(1)
+    world.run("cherrypick -n 2", expect=3)
+    go_on(world, world.run("resolve --pr 1 --bundle --no-submit --json", expect=None), expect=0)
+
+    assert outcomes(world.run("cherrypick --extend --json").result) == {1: "resolved", 2: "clean"}
+
+
+def test_what_the_schedule_merged_during_a_pause_is_not_published_again(world):
+    world.settings("watch.bundle = true", 'pull_request.auto_merge = "squash"', check("true"))
+    world.new_files(1)
+    world.conflicts_in("x")
+    first = world.run("cherrypick -n 9 --pause --json", expect=3)
+    world.run("poll", expect=None)
+
+    assert outcomes(go_on(world, first, expect=0).result) == {1: "present", 2: "resolved"}

@@ -171,3 +171,21 @@ def test_a_red_build_of_the_forks_ci_goes_back_to_the_resolve_job(make_world):
     (second,) = Workflow(world).finish()
 
     assert (second["tests"]["verdict"], world.fork.read(second["branch"], "x.c")) == ("pending", "int round2;\n")
+
+
+def test_a_verdict_of_ci_is_not_published_over_a_newer_branch(make_world):
+    world = with_ci(make_world, 'pull_request.auto_merge = "squash"')
+    for number in (1, 2):
+        world.upstream.land({f"helper{number}.c": f"int helper{number};\n"})
+    world.run("cherrypick -n 2")
+    pull = world.fork.only_pull()
+    world.ci.build(pull.head)
+    workflow = Workflow(world)
+    world.run("resolve --pr 2 --bundle")
+    world.run("continue --skip", 3)
+    newer = world.fork.tip(pull.head)
+
+    (result,) = workflow.finish()
+
+    assert (world.fork.tip(pull.head), pull.state) == (newer, "open")
+    assert "has changed meanwhile" in result["warnings"][-1]
