@@ -74,3 +74,29 @@ def test_a_paused_resolution_of_version_1(world):
 
     assert world.fork.read(tip, "a.txt") == world.fork.read(tip, "b.txt") == "both\n"
     assert "A stored note." in world.fork.message(tip) and "A stored reason." in world.fork.message(f"{tip}^")
+
+
+def test_a_paused_series_of_version_2(world):
+    pulls = [*world.new_files(1), *world.conflicts_in("x", "y")]
+    first, second, third = (pull.merge_commit for pull in pulls)
+    stopped = world.run("cherrypick -n 3 --pause --json", expect=3)
+    worktree = Path(stopped.json["worktree"])
+    (worktree / "x").write_text("both\n")
+    world.run("continue", expect=3)
+    sides = {
+        side: {"mode": "100644", "oid": world.git("rev-parse", f"{sha}:x")}
+        for side, sha in (("ours", world.fork.tip()), ("theirs", second))
+    }
+    conflict = {"path": "x", "kind": "both sides added it", "base": None, **sides}
+    fingerprint = hashlib.sha256(json.dumps([second, [conflict]], sort_keys=True).encode()).hexdigest()[:16]
+    commits = {"root": world.root, "base": world.fork.tip(), "first": first, "second": second, "third": third}
+    sample = stored(
+        "paused-2.json", **commits, clone=world.clone, branch=stopped.result["branch"], fingerprint=fingerprint
+    )
+    Path(f"{worktree}.json").write_text(sample)
+    (worktree / "y").write_text("both\n")
+
+    tip = world.run("continue --json").result["commit"]
+
+    assert world.fork.read(tip, "x") == world.fork.read(tip, "y") == "both\n"
+    assert "A stored note." in world.fork.message(tip)
