@@ -49,8 +49,9 @@ def make_app(wanted: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        description = "The same as status." if name == "sync-gap" else None
-        app.command(name, help=description)(COMMANDS[name])
+        description = "The same as status." if name == "sync-gap" else COMMANDS[name].__doc__
+        # Without a short_help, the list of commands cuts each line off.
+        app.command(name, help=description, short_help=description)(COMMANDS[name])
     return app
 
 

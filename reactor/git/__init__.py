@@ -1,1 +1,1 @@
-"""Everything that runs git. The only importer of GitPython."""
+"""Everything that runs git."""

@@ -83,11 +83,6 @@ def last_writers(
     return writers - older
 
 
-def removed_text(repo: Repo, old: str, new: str) -> str:
-    patch = repo.git("diff-tree", "-r", "-p", "-U0", "--no-renames", old, new)
-    return "\n".join(line[1:] for line in patch.split("\n") if line[:1] == "-" and line[:4] != "--- ")
-
-
 def line_counts(repo: Repo, old: str, new: str) -> tuple[int, int]:
     """Lines added and removed, with renames seen as GitHub sees them."""
     summary = repo.git("diff-tree", "-r", "-M", "--shortstat", old, new)

@@ -56,11 +56,6 @@ class Trial(Struct, frozen=True):
         return dict(waiting)
 
 
-def find_blockers(ledger: Ledger, *, use_rules: bool, barrier: Sequence[str]) -> list[Blocker]:
-    """The commits to settle first, the one that holds up most at the front."""
-    return blockers_in(ledger, try_catch_up(ledger, use_rules=use_rules), barrier)
-
-
 def held_up_by(ledger: Ledger, *commits: Commit, use_rules: bool) -> list[Commit]:
     """The waiting commits that cannot be picked without these, oldest first."""
     without = {commit.sha for commit in commits}

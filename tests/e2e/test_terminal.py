@@ -13,12 +13,12 @@ REACTOR = [sys.executable, "-m", "reactor"]
 
 
 @pytest.mark.parametrize("arguments", ["--help", "--version", "backport --help"])
-def test_help_and_version_import_neither_pygithub_nor_gitpython(world, arguments):
+def test_help_and_version_import_no_heavy_library(world, arguments):
     variables = {**world.environment, "PYTHONPROFILEIMPORTTIME": "1"}
     done = subprocess.run([*REACTOR, *arguments.split()], env=variables, capture_output=True, text=True, check=True)
 
     imported = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.MULTILINE))
-    assert "typer" in imported and not imported & {"git", "github", "jinja2", "requests"}
+    assert "typer" in imported and not imported & {"github", "jinja2", "requests"}
     assert "reactor" in done.stdout
 
 
