@@ -67,6 +67,14 @@ class Workspace:
         names = chosen or self.settings.targets or [self.fork.default_branch]
         return [check_branch_name(name) for name in dict.fromkeys(names)]
 
+    def fetched_targets(self, chosen: Sequence[str]) -> list[str]:
+        self.upstream.ask_ahead()
+        targets = self.targets(chosen)
+        self.progress(f"Fetching {', '.join(targets)} and {self.upstream.name}")
+        for target in targets:
+            self.fork.tip(target)
+        return targets
+
     @property
     def gate_setup(self) -> GateSetup:
         return GateSetup(self.repo, self.settings, self.fork, self.upstream, self.progress)

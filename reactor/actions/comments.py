@@ -7,7 +7,7 @@ from reactor.actions.payload import Event
 from reactor.actions.reply import MARK, start_reply
 from reactor.actions.slash import Command, commands_in
 from reactor.actions.work import DecisionRequest, Work
-from reactor.engine.engine import Engine, fetched_targets
+from reactor.engine.engine import Engine
 from reactor.engine.reopening import plan_again
 from reactor.errors import UsageError
 from reactor.forge.protocol import Forge, ForgeError, PullRequest
@@ -134,5 +134,5 @@ class _Planner:
     def _status(self, prs: tuple[str, ...]) -> None:
         workspace = self._workspace
         query = Query(pr_numbers(prs, workspace.upstream.project), forecast=bool(prs))
-        statuses = map(status_json, status_of(workspace, fetched_targets(workspace, self._targets), query))
+        statuses = map(status_json, status_of(workspace, workspace.fetched_targets(self._targets), query))
         self._work.remarks.append(workspace.templates.render("status.md.j2", targets=list(statuses), named=bool(prs)))

@@ -10,7 +10,7 @@ from reactor.actions.comments import plan_comment
 from reactor.actions.labels import Wish, plan_wishes, pushed_wishes, unmet_wishes, wishes_of
 from reactor.actions.payload import Event
 from reactor.actions.work import Job, Refused, Work
-from reactor.engine.engine import Engine, fetched_targets
+from reactor.engine.engine import Engine
 from reactor.engine.upkeep import Upkeep, upkeep_of
 from reactor.errors import ReactorError, UsageError
 from reactor.forge.protocol import Forge, ForgeError, PullRequest
@@ -106,7 +106,7 @@ class EventPlanner:
 
     def _plan_schedule(self) -> None:
         engine, work = self._engine, self.work
-        targets = fetched_targets(engine.workspace, self._targets)
+        targets = engine.workspace.fetched_targets(self._targets)
         ledgers = full_ledger(engine.fork, engine.workspace.source(), targets)
         has_branches = any(name.startswith(BRANCH_PREFIX) for name in engine.fork.listing.branches)
         pulls = [pull for pull in self._forge.open_pulls() if pull.head_is_ours] if has_branches else []

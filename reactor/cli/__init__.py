@@ -3,11 +3,15 @@
 import gc
 import sys
 
-from reactor.cli.app import run
-
 
 def main() -> None:
-    gc.set_threshold(50_000)  # A ledger holds many objects and few cycles.
+    # Imports and the ledger make many objects and few cycles, so this comes first.
+    gc.set_threshold(200_000)
+    from reactor.cli.app import run
+
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    run(sys.argv[1:])
+    try:
+        run(sys.argv[1:])
+    finally:
+        gc.freeze()  # Spares the collections at exit.

@@ -8,7 +8,7 @@ from typer import Option
 from reactor.cli import options as o
 from reactor.cli.summary import finish, show_progressed
 from reactor.cli.terminal import Terminal, session
-from reactor.engine.engine import Engine, fetched_targets
+from reactor.engine.engine import Engine
 from reactor.engine.handover import hand_over
 from reactor.engine.reopening import only_one, pausing, run_to_extend
 from reactor.engine.run import Run
@@ -103,7 +103,7 @@ def cherrypick(
         request = Request(catch_up=catch_up, targets=tuple(target or ()), options=options)
         engine = Engine(Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress))
         if extend:
-            targets = fetched_targets(engine.workspace, request.targets)
+            targets = engine.workspace.fetched_targets(request.targets)
             if len(targets) > 1:
                 raise UsageError("one-at-a-time", "Extend one bundle at a time.", remedy="Give one --target.")
             if run := run_to_extend(engine, options, targets[0], num_commits, pause=pause):

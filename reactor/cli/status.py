@@ -7,7 +7,6 @@ from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.terminal import Terminal, session
-from reactor.engine.engine import fetched_targets
 from reactor.errors import UsageError
 from reactor.plan.request import pr_numbers
 from reactor.status.listing import listing
@@ -54,7 +53,7 @@ def status(
             forecast=forecast or html is not None,
             blockers=blockers or html is not None,
         )
-        statuses = status_of(workspace, fetched_targets(workspace, target or ()), query)
+        statuses = status_of(workspace, workspace.fetched_targets(target or ()), query)
         if not json:
             for each in statuses:
                 show_status(terminal, each, whole=show_all)

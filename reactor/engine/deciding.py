@@ -1,6 +1,6 @@
 """`defer` and `wont-port`: looks the changes up, and has each decision published."""
 
-from reactor.engine.engine import Engine, fetched_targets
+from reactor.engine.engine import Engine
 from reactor.errors import UsageError
 from reactor.ledger.decisions import Choice
 from reactor.ledger.ledger import Ledger
@@ -19,7 +19,7 @@ def decide(
     if not reason and choice != Choice.NONE:
         raise UsageError("no-reason", "A decision needs its reason.", remedy="Give one with --reason.")
     source = engine.workspace.source()
-    targets = fetched_targets(engine.workspace, request.targets)
+    targets = engine.workspace.fetched_targets(request.targets)
     changes = engine.planner().changes_named(request.prs, request.commits)
     commits = [commit for change in changes for commit in change.commits]
     ledgers = [Ledger(engine.fork, source, target, commits) for target in targets]

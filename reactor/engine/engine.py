@@ -65,7 +65,7 @@ class Engine:
         if source.is_fork and request.source is None and (given.upstream or given.upstream_branch):
             # So that the bot, which is given no options, can plan the PR again.
             request = replace(request, source=source.upstream.branch)
-        return self.planner(request.source).plan(request, fetched_targets(self.workspace, request.targets))
+        return self.planner(request.source).plan(request, self.workspace.fetched_targets(request.targets))
 
     def start(self, plan: Plan, *, is_upkeep: bool = False, may_stay: bool = True, takes_over: bool = False) -> Run:
         """A run for the plan, with what its branch and PR hold from earlier runs.
@@ -255,15 +255,6 @@ class Engine:
 
     def _reviewed(self, plan: Plan, series: Series) -> Series:
         return series if series.stop else Reviewer(self.fork, self.workspace.source(plan.source), plan, series).series()
-
-
-def fetched_targets(workspace: Workspace, chosen: Sequence[str]) -> list[str]:
-    workspace.upstream.ask_ahead()
-    targets = workspace.targets(chosen)
-    workspace.progress(f"Fetching {', '.join(targets)} and {workspace.upstream.name}")
-    for target in targets:
-        workspace.fork.tip(target)
-    return targets
 
 
 def _accounted_for(run: Run, series: Series) -> frozenset[str]:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from reactor.engine.engine import Engine, fetched_targets
+from reactor.engine.engine import Engine
 from reactor.engine.run import Run
 from reactor.errors import UsageError
 from reactor.forge.protocol import PullRequest
@@ -61,7 +61,7 @@ def run_to_resolve(engine: Engine, request: Request) -> Run:
 
 def run_to_resolve_in_bundle(engine: Engine, request: Request, *, pause: bool) -> Run:
     """The open bundle that holds the named change or left it out, set to stop at that change."""
-    targets = fetched_targets(engine.workspace, request.targets)
+    targets = engine.workspace.fetched_targets(request.targets)
     changes = engine.planner().changes_named(request.prs, request.commits)
     change, target = only_one(changes), only_one(targets)
     shas = frozenset(commit.sha for commit in change.commits)

@@ -8,10 +8,10 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
+from reactor.background import in_background
 from reactor.git.history import changed_paths, patch_ids
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError
-from reactor.ledger.background import in_background
 from reactor.ledger.lines import Lines, line_changes
 from reactor.model import Commit, Merge
 from reactor.pick.picker import Picker

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from functools import cached_property
 
+from reactor.background import in_background
 from reactor.git.repo import Repo
-from reactor.ledger.background import in_background
 from reactor.ledger.follow_ups import FollowUps
 from reactor.ledger.lookup import Past, among_ancestors
 from reactor.ledger.references import Reference

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
+from reactor.background import in_background
 from reactor.git.repo import Repo
-from reactor.ledger.background import in_background
 from reactor.ledger.references import Reference
 from reactor.model import Commit, pr_in_subject
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from reactor.background import in_background
 from reactor.git.repo import Repo
-from reactor.ledger.background import in_background
 from reactor.ledger.claims import claims_in
 from reactor.ledger.contents import Presence, presence_in, try_pick
 from reactor.ledger.decisions import decisions_at

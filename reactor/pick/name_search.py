@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Set
 from concurrent.futures import Future, wait
 
+from reactor.background import in_background
 from reactor.git.repo import EMPTY_TREE, Repo
 from reactor.git.runner import GitError, decode
-from reactor.ledger.background import in_background
 from reactor.model import Blob
 from reactor.pick.code import Language, known_names, words
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from concurrent.futures import Future, wait
 
+from reactor.background import in_background
 from reactor.git.file_history import FileHistory
 from reactor.git.merge import Merger
 from reactor.git.repo import EMPTY_TREE, Repo
-from reactor.ledger.background import in_background
 from reactor.model import Blob, Commit, FileChange, Merge
 from reactor.pick.code import Language
 from reactor.pick.name_search import NameSearch
