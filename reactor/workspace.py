@@ -8,6 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
+from reactor.forge.github.api import import_ahead
+from reactor.forge.github.repository import GitHubRepository
 from reactor.forge.github.server import PUBLIC_GITHUB
 from reactor.gate.setup import GateSetup
 from reactor.git.committing import Committer
@@ -39,7 +41,14 @@ class WorkspaceOptions(Struct, frozen=True):
 
 
 class Workspace:
-    def __init__(self, place: WorkspaceOptions, progress: Progress, settings: Settings | None = None) -> None:
+    def __init__(
+        self,
+        place: WorkspaceOptions,
+        progress: Progress,
+        settings: Settings | None = None,
+        *,
+        expects_api_calls: bool = True,
+    ) -> None:
         """`settings` stands in for the fork's own, in a job that cannot reach the fork."""
         access = Access()
         self.place = place
@@ -48,6 +57,8 @@ class Workspace:
         self.repo.git.credentials = access.git_config
         self.fork = Fork(self.repo, place.remote, progress)
         self.fork.forge = access.open_fork(self.fork.project)
+        if expects_api_calls and isinstance(self.fork.forge, GitHubRepository):
+            import_ahead()
         self._own_files = OwnFiles(self.fork, progress)
         self.settings = settings or self._read_settings()
         kind = ForgeKind.GITHUB if self.settings.forge == "github" else ForgeKind.GITEA

@@ -118,7 +118,8 @@ def resume(
                 upstream=upstream or was.upstream,
                 upstream_branch=upstream_branch or was.upstream_branch,
             )
-            workspace = Workspace(place, terminal.progress)
+            # Most stops of a series never ask the forge.
+            workspace = Workspace(place, terminal.progress, expects_api_calls=False)
             is_series = isinstance(stored, Paused) and stored.run.plan.policy != Policy.WHOLE
             engine = Engine(workspace) if is_series else Engine(workspace, _FIXUPS_ONLY)
             handover = Handover(engine, PausedRun(workspace.repo, found.name))

@@ -62,9 +62,6 @@ class GitHubApi(RepositoryApi):
         self._url = url
         self._credential = credential
         self._signed_in = signed_in
-        if signed_in is None:
-            # The import goes on while git works.
-            threading.Thread(target=importlib.import_module, args=("github",)).start()
 
     def token(self) -> str:
         """An App's token is minted here, and again when it runs out."""
@@ -190,6 +187,11 @@ class GitHubApi(RepositoryApi):
             "seconds_between_requests": None,
             "seconds_between_writes": None,
         }
+
+
+def import_ahead() -> None:
+    """PyGithub's import goes on while git works."""
+    threading.Thread(target=importlib.import_module, args=("github",)).start()
 
 
 def _checked(answer: Any) -> Any:
