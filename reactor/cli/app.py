@@ -1,36 +1,44 @@
 """The commands, as Typer sees them."""
 
 import sys
-from pkgutil import resolve_name
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from reactor import __version__
+from reactor.cli.backport import backport, cherrypick, merge
+from reactor.cli.decide import defer, wont_port
+from reactor.cli.demo import demo
+from reactor.cli.doctor import doctor
+from reactor.cli.event import event, poll
+from reactor.cli.init import init
+from reactor.cli.resolve import abort, resolve, resume
+from reactor.cli.status import status
 from reactor.cli.terminal import Terminal
 from reactor.errors import UsageError
 
-COMMANDS = {
-    "backport": "reactor.cli.backport:backport",
-    "cherrypick": "reactor.cli.backport:cherrypick",
-    "merge": "reactor.cli.backport:merge",
-    "status": "reactor.cli.status:status",
-    "sync-gap": "reactor.cli.status:status",
-    "defer": "reactor.cli.decide:defer",
-    "wont-port": "reactor.cli.decide:wont_port",
-    "resolve": "reactor.cli.resolve:resolve",
-    "continue": "reactor.cli.resolve:resume",
-    "abort": "reactor.cli.resolve:abort",
-    "poll": "reactor.cli.event:poll",
-    "event": "reactor.cli.event:event",
-    "init": "reactor.cli.init:init",
-    "doctor": "reactor.cli.doctor:doctor",
-    "demo": "reactor.cli.demo:demo",
+COMMANDS: dict[str, Callable[..., None]] = {
+    "backport": backport,
+    "cherrypick": cherrypick,
+    "merge": merge,
+    "status": status,
+    "sync-gap": status,
+    "defer": defer,
+    "wont-port": wont_port,
+    "resolve": resolve,
+    "continue": resume,
+    "abort": abort,
+    "poll": poll,
+    "event": event,
+    "init": init,
+    "doctor": doctor,
+    "demo": demo,
 }
 
 
 def make_app(wanted: str | None = None) -> typer.Typer:
-    """With a command's name, only that one is imported and built."""
+    """With a command's name, only that one is built: Typer spends milliseconds on each."""
     app = typer.Typer(
         help="Backport upstream changes into a fork: pick, test, and open the PR.",
         callback=_before_any_command,
@@ -41,10 +49,9 @@ def make_app(wanted: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        command = resolve_name(COMMANDS[name])
-        description = "The same as status." if name == "sync-gap" else command.__doc__
+        description = "The same as status." if name == "sync-gap" else COMMANDS[name].__doc__
         # Without a short_help, the list of commands cuts each line off.
-        app.command(name, help=description, short_help=description)(command)
+        app.command(name, help=description, short_help=description)(COMMANDS[name])
     return app
 
 
