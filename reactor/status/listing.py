@@ -114,7 +114,7 @@ def _style(row: Row) -> str | None:
     if row.entry.markers:
         return "red"
     style = _STYLES.get(row.forecast.outcome if row.forecast else row.entry.state)
-    is_reverted = row.is_superseded and row.entry.state != State.LANDED
+    is_reverted = row.superseded is not None and row.entry.state != State.LANDED
     if style == "green" and (row.entry.is_in_doubt or is_reverted or row.missing_follow_ups):
         return "yellow"
     return style
@@ -141,7 +141,9 @@ def _follow_ups_to_name(row: Row) -> Sequence[Commit]:
 
 def _notes(row: Row) -> Iterator[str]:
     for fix in _follow_ups_to_name(row):
-        verb = "reverted" if fix == row.reverted_by else "followed up"
+        verb = "followed up"
+        if row.superseded and fix == row.superseded.by:
+            verb = "relanded" if row.superseded.is_reland else "reverted"
         yield f"{verb} upstream by {fix.sha[:10]} {_subject(fix, 60)}"
     if row.entry.evidence and row.entry.is_in_doubt:
         yield f"not sure: {one_line(row.entry.evidence.reason)}"

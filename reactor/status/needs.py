@@ -57,7 +57,7 @@ def next_command(status: Status) -> str | None:
         return advice.unblock(status.blockers[0], ledger)
     if status.fixes_to_take:
         return advice.take(status.fixes_to_take, "--with-deps")
-    waiting = [row.entry for row in status.rows if row.entry.state == State.PENDING and not row.is_superseded]
+    waiting = [row.entry for row in status.rows if row.entry.state == State.PENDING and not row.superseded]
     if status.query.is_narrowed:
         return advice.take([entry.commit for entry in waiting[:_NEXT_BUNDLE]], "--with-deps") if waiting else None
     ahead = [c for c in ledger.gap[status.overview.frontier_position :] if ledger.entry(c).state == State.PENDING]

@@ -10,6 +10,7 @@ from typing import Any
 
 from reactor import limits
 from reactor.git.history import changed_paths
+from reactor.ledger.entry import Entry
 from reactor.model import Commit, CommitId, Conflict, Progress, State
 from reactor.remotes.location import Project
 from reactor.render.templates import Templates
@@ -18,7 +19,7 @@ from reactor.status.blockers import Blocker
 from reactor.status.forecast import causes_of
 from reactor.status.lag import day, lag_sentence
 from reactor.status.listing import evidence_place, why_it_blocks
-from reactor.status.query import Query, Row, Status
+from reactor.status.query import Query, Row, Status, Superseded
 from reactor.status.trend import charts, lag_over_time, trend_in_words
 
 _HOT_FILES = 8
@@ -179,6 +180,7 @@ class _TargetView:
         left_out = self._status.trial.left_out.get(commit.sha)
         if left_out:
             needed.update(left_out.needs)
+        last_word = row.superseded.by if row.superseded else None
         held_up = self._held_up.get(commit.sha, set())
         blocker = next((each for each in self._status.blockers if each.commit.sha == commit.sha), None)
         return {
@@ -200,9 +202,9 @@ class _TargetView:
             "needs": self._links_in_order(needed),
             "holds_up": len(held_up),
             "first_held_up": self._links_in_order(held_up),
-            "reverted_by": self._link(row.reverted_by) if row.reverted_by else None,
-            "relanded_by": self._link(row.relanded_by) if row.relanded_by else None,
-            "follow_ups": [self._link(fix) for fix in row.follow_ups if fix != row.reverted_by],
+            "superseded_by": self._link(last_word) if last_word else None,
+            "is_relanded": row.superseded is not None and row.superseded.is_reland,
+            "follow_ups": [self._link(fix) for fix in row.follow_ups if fix != last_word],
             "lacks_follow_up": bool(row.missing_follow_ups),
             "missing_parts": [self._link(part) for part in entry.missing_parts],
             "markers": entry.markers,
@@ -246,6 +248,14 @@ class _TargetView:
             "sure": evidence.sure,
         }
 
+    def _net_effect(self, entry: Entry, superseded: Superseded) -> list[tuple[str, str]]:
+        """The command for a change that upstream took back. There is none once the fork has dealt with the outcome."""
+        if entry.state == State.OPEN or self._ledger.entry(superseded.by).state not in (State.PENDING, State.LEFT_OUT):
+            return []
+        if superseded.is_reland:
+            return [("Take the reland", self._advice.take([superseded.by], "--with-deps"))]
+        return [("Take it with its revert", self._advice.take([entry.commit, superseded.by]))]
+
     def _commands(self, row: Row, blocker: Blocker | None) -> list[tuple[str, str]]:
         """The commands that a row offers, each with a label, the likeliest first."""
         advice, entry, commit = self._advice, row.entry, row.entry.commit
@@ -257,16 +267,14 @@ class _TargetView:
                 commands.append(("Pick what is missing", advice.take([commit])))
         elif entry.state == State.WONT_PORT:
             commands.append(("Take the decision back", advice.command("wont-port", [commit], "--undo")))
-        elif row.relanded_by and entry.state != State.OPEN:
-            commands.append(("Take the reland", advice.take([row.relanded_by], "--with-deps")))
+        elif row.superseded:
+            commands += self._net_effect(entry, row.superseded)
         elif _conflicts(row):
             commands.append(("Take it with what it needs", advice.take([commit], "--with-deps")))
             commands.append(("Resolve it by hand", advice.resolve(entry)))
         elif row.forecast and row.forecast.lacks:
             origins = dict.fromkeys(name.commit for name in row.forecast.lacks)
             commands.append(("Take it with what it needs", advice.take([*origins, commit], "--with-deps")))
-        elif row.reverted_by and entry.state != State.OPEN:
-            commands.append(("Take it with its revert", advice.take([commit, row.reverted_by])))
         elif entry.state != State.OPEN:
             commands.append(("Take it", advice.take([commit])))
         if blocker and blocker.is_passed_over:

@@ -44,27 +44,27 @@ class Query(Struct, frozen=True):
         return self.has_filters or self.follow_ups
 
 
+class Superseded(Struct, frozen=True):
+    """The last word of upstream's reverts and relands on a commit. Only that is worth picking."""
+
+    by: Commit
+    is_reland: bool
+
+
 class Row(Struct, frozen=True, kw_only=True):
     entry: Entry
     pr: int | None
     forecast: Forecast | None
     follow_ups: tuple[Commit, ...]
     missing_follow_ups: tuple[Commit, ...]
-    # Upstream's own revert of it.
-    reverted_by: Commit | None
-    relanded_by: Commit | None
-
-    @property
-    def is_superseded(self) -> bool:
-        """Whether upstream took it back. Of a chain of reverts and relands, only the outcome is worth picking."""
-        return self.reverted_by is not None or self.relanded_by is not None
+    superseded: Superseded | None
 
     @property
     def is_ready(self) -> bool:
         """Whether it applies by itself, and neither its names, upstream nor the gate speak against it."""
         is_clean = self.forecast is not None and self.forecast.outcome == "clean" and not self.forecast.lacks
         is_waiting = self.entry.state in (State.PENDING, State.LEFT_OUT)
-        return is_clean and is_waiting and not self.is_superseded and not broke_the_gate(self.entry)
+        return is_clean and is_waiting and not self.superseded and not broke_the_gate(self.entry)
 
 
 class Status(Struct, frozen=True, kw_only=True):
@@ -169,11 +169,18 @@ def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
             forecast=forecasts.get(entry.commit.sha),
             follow_ups=ledger.follow_ups(entry.commit),
             missing_follow_ups=ledger.missing_follow_ups(entry),
-            reverted_by=ledger.reverts.get(entry.commit.sha),
-            relanded_by=ledger.relanded_by.get(entry.commit.sha),
+            superseded=superseded(ledger, entry),
         )
         for entry in entries
     ]
+
+
+def superseded(ledger: Ledger, entry: Entry) -> Superseded | None:
+    """A reland takes nothing from a target that has the change already."""
+    reland, revert = ledger.relanded_by.get(entry.commit.sha), ledger.reverts.get(entry.commit.sha)
+    if reland and (revert or entry.state != State.LANDED):
+        return Superseded(reland, is_reland=True)
+    return Superseded(revert, is_reland=False) if revert else None
 
 
 def _fits(ledger: Ledger, entry: Entry, query: Query) -> bool:
@@ -215,7 +222,7 @@ def status_json(status: Status) -> dict[str, Any]:
         "oldest_waiting_days": summary.oldest_waiting_days,
         "lacking_follow_ups": [_commit_json(entry.commit) for entry in status.ledger.lacking_follow_ups],
         "counts": {State.LANDED: 0, State.PENDING: 0, **summary.counts},
-        "entries": [_row_json(row) for row in status.rows],
+        "entries": [_row_json(row, status.ledger.reverts.get(row.entry.commit.sha)) for row in status.rows],
     }
     if status.query.blockers:
         document["blockers"] = [_blocker_json(blocker) for blocker in status.blockers]
@@ -237,7 +244,7 @@ def _blocker_json(blocker: Blocker) -> dict[str, Any]:
     }
 
 
-def _row_json(row: Row) -> dict[str, Any]:
+def _row_json(row: Row, revert: Commit | None) -> dict[str, Any]:
     entry, commit = row.entry, row.entry.commit
     return {
         "sha": commit.sha,
@@ -251,7 +258,7 @@ def _row_json(row: Row) -> dict[str, Any]:
         "conflicts": [conflict.path for conflict in row.forecast.conflicts] if row.forecast else [],
         "follow_ups": [_commit_json(fix) for fix in row.follow_ups],
         "missing_follow_ups": [_commit_json(fix) for fix in row.missing_follow_ups],
-        "reverted_by": _commit_json(row.reverted_by) if row.reverted_by else None,
+        "reverted_by": _commit_json(revert) if revert else None,
         "missing_parts": [{"sha": part.sha, "subject": part.subject} for part in entry.missing_parts],
         "waits_for": [_commit_json(needed) for needed in entry.waits_for],
         "markers": entry.markers,

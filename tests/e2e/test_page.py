@@ -390,3 +390,18 @@ def test_of_a_change_its_revert_and_its_reland_only_the_reland_is_offered(tmp_pa
 
     assert "--pr 3 " in page.inner_text(".clean-picks code")
     assert "relanded as #3" in (row := opened(page, 1)) and "--pr 3 " in row
+    page.select_option("select:has([value=upstream-reverted])", "upstream-reverted")
+    assert page.locator("tr[data-pr]:visible").evaluate_all("rows => rows.map(row => row.dataset.pr)") == ["2", "1"]
+
+
+def test_a_reland_that_the_fork_has_refused_is_not_offered(tmp_path, visit):
+    pair = ForkPair(tmp_path)
+    pair.land({"feature.txt": "feature\n"}, "Add the feature")
+    pair.land({"feature.txt": None}, 'Revert "Add the feature (#1)"')
+    reland = pair.land({"feature.txt": "feature\n"}, 'Reland "Add the feature"')
+    pair.fork.commit({}, f"Refuse it\n\nReactor WontPort Revision: {reland}")
+    (tmp_path / "page.html").write_text(pair.page())
+
+    row = opened(visit(tmp_path / "page.html"), 1)
+
+    assert "relanded as #3" in row and "reactor backport" not in row
