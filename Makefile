@@ -4,7 +4,7 @@ STORIES ?= 2000
 SEED ?= 1
 SHRINK ?= 30
 
-.PHONY: demo test simulate lint lint-workflows schema workflows pins
+.PHONY: demo test simulate lint lint-workflows schema pins
 
 demo: .venv/.runtime
 	$(BIN)/reactor demo
@@ -26,9 +26,6 @@ lint-workflows: .venv/.dev
 
 schema: .venv/.runtime
 	$(BIN)/python -m reactor.settings.json_schema > docs/settings.schema.json
-
-workflows:
-	sed -f action/with-ci.sed .github/workflows/reactor.yml > .github/workflows/reactor-ci.yml
 
 pins: .venv/.dev
 	PATH="$(CURDIR)/$(BIN):$$PATH" action/pin.sh

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Makes a Python environment in $1 with the pinned dependencies, and this checkout on its path.
+# For macOS's bash 3.2, an empty array is unset, so none may be expanded.
 set -euo pipefail
 environment=$1
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -10,12 +11,12 @@ if ! "$PYTHON" -I -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
 fi
 requirements="requirements.txt"
 [[ "${WITH_MODEL:-}" != true ]] || requirements="requirements-model.txt"
-source=()
-[[ -z "${WHEELS:-}" ]] || source=(--no-index --find-links "$WHEELS")
+options=(--requirement "$checkout/action/$requirements")
+[[ -z "${WHEELS:-}" ]] || options+=(--no-index --find-links "$WHEELS")
 
 # -I keeps the fork's files, in the current folder, from being imported. Most modules are never used: no compiling.
 "$PYTHON" -I -m venv "$environment"
 "$environment/bin/python" -I -m pip install --quiet --disable-pip-version-check --require-hashes --no-compile \
-  --only-binary :all: "${source[@]}" --requirement "$checkout/action/$requirements"
+  --only-binary :all: "${options[@]}"
 packages=$("$environment/bin/python" -I -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 echo "$checkout" >"$packages/reactor.pth"

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Turns the action's inputs into a call of `reactor event`, on the Python in $1.
-set -euo pipefail
+# For macOS's bash 3.2, an empty array is unset, so none may be expanded.
+set -euo pipefail -o noglob
 python=$1
 
 refuse() {
@@ -53,13 +54,12 @@ elif is_left_by_another_job; then
   use_an_empty_clone
 fi
 
-arguments=()
+arguments=(event)
 for option in repo upstream upstream-branch config phase work job plan-digest resolutions-digest; do
   name=INPUT_$(tr 'a-z-' 'A-Z_' <<<"$option")
   [[ -z "${!name:-}" ]] || arguments+=("--$option=${!name}")
 done
-read -r -d '' -a targets <<<"${INPUT_TARGET//,/ }" || true
-for target in "${targets[@]}"; do
+for target in ${INPUT_TARGET//,/ }; do
   arguments+=("--target=$target")
 done
 [[ "$INPUT_DRY_RUN" == false ]] || arguments+=(--dry-run)
@@ -74,4 +74,4 @@ if [[ "$INPUT_PHASE" == all ]]; then
   [[ -n "${REACTOR_MODEL_KEY:-}" ]] || arguments+=(--skip-model)
 fi
 
-exec "$python" -I -m reactor event "${arguments[@]}"
+exec "$python" -I -m reactor "${arguments[@]}"

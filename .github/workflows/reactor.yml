@@ -1,6 +1,5 @@
 # The recommended set-up, for a fork to call: `reactor init` writes the caller. docs/actions.md explains the jobs.
 # The action is checked out, not named as `$/`, which actionlint and act do not take.
-# After an edit of reactor.yml, `make workflows` writes reactor-ci.yml from it.
 name: Reactor
 
 on:
@@ -53,16 +52,12 @@ on:
         description: The numbers of the backport PRs, as a JSON list.
         value: ${{ jobs.publish.outputs.pull-requests }}
 
-permissions: {}
-
+# No `permissions` here, nor on plan and publish, which so take the caller's: a called workflow does not start if it
+# names one that its caller lacks. Every other job must name its own, or it would take the caller's too.
 jobs:
   plan:
     name: Plan
     runs-on: ${{ fromJSON(inputs.runner) }}
-    permissions:
-      contents: read
-      issues: write # Reactions, answers and labels.
-      pull-requests: write # The same, on PRs.
     outputs:
       digest: ${{ steps.plan.outputs.plan-digest }}
       resolve: ${{ steps.plan.outputs.resolve }}
@@ -311,11 +306,6 @@ jobs:
     needs: [plan, resolve, model, fixups, test]
     if: ${{ !cancelled() && needs.plan.outputs.publish == 'true' }}
     runs-on: ${{ fromJSON(inputs.runner) }}
-    permissions:
-      contents: write # Reactor's own branches.
-      issues: write # The answer to a command, and labels.
-      pull-requests: write # The backport PRs.
-      statuses: write # The gate's verdict.
     outputs:
       pull-requests: ${{ steps.publish.outputs.pull-requests }}
     env:

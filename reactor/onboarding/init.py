@@ -14,7 +14,7 @@ from reactor.git.repo import Repo
 from reactor.model import Progress
 from reactor.onboarding.ci_jobs import ForkCi, read_ci
 from reactor.onboarding.release import WORKFLOW_VERSION, Release, installed_release, parse_release
-from reactor.onboarding.workflows import REUSABLE, REUSABLE_WITH_CI, WORKFLOW_PATH, literal_filter
+from reactor.onboarding.workflows import WORKFLOW_PATH, literal_filter
 from reactor.redaction import without_credentials
 from reactor.remotes.fork import Fork
 from reactor.render.text import some
@@ -89,9 +89,7 @@ def initialize(workspace: Workspace, targets: Sequence[str], *, action: str | No
             repository=release.repository,
             ref=release.ref,
             is_pinned=release.is_full_hash,
-            reusable=REUSABLE_WITH_CI if patterns else REUSABLE,
             default_branch=literal_filter(workspace.fork.default_branch),
-            reads_ci=bool(patterns),
             ci_workflows=[literal_filter(title) for title in waking_workflows(ci, patterns)],
             has_outside_ci=any(not ci.matching([pattern]) for pattern in patterns),
             quoted=_quoted,

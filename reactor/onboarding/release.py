@@ -12,7 +12,7 @@ from reactor.git.runner import Git
 from reactor.remotes.location import project_at
 
 # Raise it when templates/workflow.yml.j2 gains something that an installed workflow should have.
-WORKFLOW_VERSION = 2
+WORKFLOW_VERSION = 3
 
 
 class Release(Struct, frozen=True):

@@ -13,9 +13,6 @@ from reactor.git.repo import Repo
 
 GITHUB_FOLDER = ".github/workflows"
 WORKFLOW_PATH = f"{GITHUB_FOLDER}/reactor.yml"
-# The two forms of the reusable workflow. Only the second may read check runs.
-REUSABLE = "reactor.yml"
-REUSABLE_WITH_CI = "reactor-ci.yml"
 
 _PATTERN_PART = re.compile(r"\\.|\*\*|\[[a-zA-Z0-9-]+\]|.")
 _REACTOR_ACTION = re.compile(r"(?:[\w.-]+/|\./)[\w.-]*reactor[\w.-]*(?:@.+)?", re.IGNORECASE)

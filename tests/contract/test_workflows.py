@@ -1,7 +1,6 @@
 """What each job of the reusable workflow holds, and that installed callers can still start it."""
 
 import json
-import subprocess
 import tomllib
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 ROOT = Path(__file__).parents[2]
-PLAIN, WITH_CI = (ROOT / ".github/workflows" / name for name in ("reactor.yml", "reactor-ci.yml"))
+REUSABLE = ROOT / ".github/workflows/reactor.yml"
 ACCESS = ["none", "read", "write"]
 
 
@@ -25,11 +24,10 @@ def reactor_inputs(job):
 
 
 def test_the_released_caller_grants_all_that_any_job_asks_for():
-    caller, called = load(ROOT / "tests/stored/workflow-1.yml")["jobs"]["reactor"], load(PLAIN)
+    caller, called = load(ROOT / "tests/stored/workflow-1.yml")["jobs"]["reactor"], load(REUSABLE)
 
-    assert called["permissions"] == {}
     for job in called["jobs"].values():
-        for scope, access in job["permissions"].items():
+        for scope, access in job.get("permissions", {}).items():
             assert ACCESS.index(access) <= ACCESS.index(caller["permissions"].get(scope, "none")), (job["name"], scope)
     for offered, given in (("inputs", "with"), ("secrets", "secrets")):
         declared = called["on"]["workflow_call"][offered]
@@ -37,17 +35,15 @@ def test_the_released_caller_grants_all_that_any_job_asks_for():
         assert required <= set(caller[given]) <= set(declared)
 
 
-def test_the_twin_differs_only_in_that_the_plan_may_read_ci():
-    generated = subprocess.run(["sed", "-f", ROOT / "action/with-ci.sed", PLAIN], capture_output=True, text=True)
-    expected = load(PLAIN)
-    expected["jobs"]["plan"]["permissions"] |= {"checks": "read", "statuses": "read"}
+def test_only_plan_and_publish_take_the_callers_permissions():
+    called = load(REUSABLE)
 
-    assert WITH_CI.read_text() == generated.stdout, "run `make workflows`"
-    assert load(WITH_CI) == expected
+    assert "permissions" not in called
+    assert [name for name, job in called["jobs"].items() if "permissions" not in job] == ["plan", "publish"]
 
 
 def test_each_secret_reaches_only_the_jobs_that_need_it():
-    workflow = load(PLAIN)
+    workflow = load(REUSABLE)
 
     holders = {
         secret: [name for name, job in workflow["jobs"].items() if f"secrets.{secret}" in json.dumps(job)]
@@ -59,7 +55,7 @@ def test_each_secret_reaches_only_the_jobs_that_need_it():
 
 @pytest.mark.parametrize("name", ["resolve", "model", "fixups", "test"])
 def test_upstreams_code_and_the_model_get_no_token(name):
-    job = load(PLAIN)["jobs"][name]
+    job = load(REUSABLE)["jobs"][name]
 
     assert job["permissions"] == {"contents": "read"}
     assert reactor_inputs(job)["token"] == ""
@@ -68,13 +64,13 @@ def test_upstreams_code_and_the_model_get_no_token(name):
 
 
 def test_only_the_job_that_holds_nothing_restores_a_cache():
-    jobs = load(PLAIN)["jobs"]
+    jobs = load(REUSABLE)["jobs"]
 
     assert [name for name, job in jobs.items() if "actions/cache" in json.dumps(job)] == ["test"]
 
 
 def test_no_job_takes_the_workspace_for_the_forks_clone():
-    for job in load(PLAIN)["jobs"].values():
+    for job in load(REUSABLE)["jobs"].values():
         repo = reactor_inputs(job)["repo"]
         checked_out = [step["with"]["path"] for step in job["steps"] if "/checkout@" in step["uses"]]
         assert repo in checked_out or repo.startswith("${{ runner.temp }}/")

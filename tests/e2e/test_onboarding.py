@@ -80,7 +80,7 @@ def test_init_makes_the_forks_ci_the_judge_and_doctor_agrees(world):
     assert workflow["on"]["workflow_run"]["workflows"] == ["C\\+\\+ 🔧"]
     assert "status" not in workflow["on"]
     assert workflow["jobs"]["reactor"]["permissions"]["checks"] == "read"
-    assert "/reactor-ci.yml@" in workflow["jobs"]["reactor"]["uses"]
+    assert "/reactor.yml@" in workflow["jobs"]["reactor"]["uses"]
     world.fork.commit({WORKFLOW: (world.clone / WORKFLOW).read_text()})
     assert findings(world) == {}
 
@@ -156,6 +156,16 @@ def test_doctor_names_what_an_old_workflow_lacks(world):
     assert "ANTHROPIC_API_KEY" in found["model"]
     for lack in ("switched off", "version 1", "code of v1", "@v0.0.1, which is older", "checks", "model-key", "wakes"):
         assert lack in found["workflow"]
+
+
+def test_doctor_gives_the_upgrade_step_for_a_caller_of_the_workflow_that_is_gone(world):
+    caller = RELEASED_WORKFLOW.replace("reactor.yml@", "reactor-ci.yml@").replace("issues: write", "issues: read")
+    world.fork.commit({WORKFLOW: caller})
+
+    found = world.run("doctor --json").json["findings"]
+
+    assert any("change reactor-ci.yml to reactor.yml" in (each["remedy"] or "") for each in found)
+    assert any(each["message"].endswith("does not give Reactor `issues: write`.") for each in found)
 
 
 def test_doctor_finds_the_repositorys_options_that_are_in_the_way(world):

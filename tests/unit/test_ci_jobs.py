@@ -111,7 +111,7 @@ def test_a_workflow_for_some_paths_counts_only_where_there_is_no_other():
 def test_reactor_neither_judges_nor_wakes_itself():
     ci = ci_of(
         name="reactor",
-        bot="on: pull_request\njobs: {bot: {uses: a/b/.github/workflows/reactor-ci.yml@v1, with: {reactor-ref: v1}}}",
+        bot="on: pull_request\njobs: {bot: {uses: a/b/.github/workflows/reactor.yml@v1, with: {reactor-ref: v1}}}",
         one_job="on: pull_request\njobs: {one: {steps: [uses: example/reactor@v1]}}",
         nameless="on: push\njobs: {lint: {}}",
     )

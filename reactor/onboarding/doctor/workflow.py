@@ -8,15 +8,7 @@ from reactor.onboarding.ci_jobs import ForkCi
 from reactor.onboarding.doctor.finding import Finding, Subject
 from reactor.onboarding.init import is_local_path, waking_workflows
 from reactor.onboarding.release import WORKFLOW_VERSION, Release, installed_release, parse_release, workflow_version
-from reactor.onboarding.workflows import (
-    REUSABLE_WITH_CI,
-    WORKFLOW_PATH,
-    Job,
-    Workflow,
-    listed,
-    passes_filter,
-    read_workflows,
-)
+from reactor.onboarding.workflows import WORKFLOW_PATH, Job, Workflow, listed, passes_filter, read_workflows
 from reactor.remotes.fork import Fork
 from reactor.render.text import some
 from reactor.settings.schema import Settings
@@ -24,6 +16,8 @@ from reactor.settings.schema import Settings
 WORKFLOW = Subject("workflow")
 
 _REWRITE = f"Delete {WORKFLOW_PATH}, run `reactor init` with your --action, and put your own edits back."
+_GRANT = "Add that to the job's permissions."
+_WRITES = ("contents", "pull-requests", "issues", "statuses")
 
 
 def examine_workflow(fork: Fork, settings: Settings, ci: ForkCi, upstream_address: str) -> Iterator[Finding]:
@@ -44,6 +38,7 @@ def examine_workflow(fork: Fork, settings: Settings, ci: ForkCi, upstream_addres
         for job in workflow.jobs.values():
             if job.runs_reactor:
                 yield from _age(workflow, job)
+                yield from _permissions(workflow, job, settings)
                 yield from _needs_of_settings(workflow, job, settings)
     if settings.tests.ci:
         yield from _wake_ups(callers, ci, settings)
@@ -65,10 +60,16 @@ def _state(fork: Fork, workflow: Workflow) -> Finding:
 
 
 def _age(workflow: Workflow, job: Job) -> Iterator[Finding]:
+    if "/.github/workflows/reactor-ci.yml@" in job.uses:
+        yield WORKFLOW.warning(
+            f"{workflow.path} calls reactor-ci.yml, which the installed Reactor no longer has. "
+            "It cannot start once its ref names this release or a later one.",
+            "In `uses`, change reactor-ci.yml to reactor.yml, and name the new ref there and in `reactor-ref`.",
+        )
     if job.calls_reusable and (version := workflow_version(workflow.text)) < WORKFLOW_VERSION:
         yield WORKFLOW.warning(
             f"{workflow.path} is older than the installed Reactor: it is workflow version {version}, and `init` now "
-            f"writes {WORKFLOW_VERSION}. It still runs, without the newer triggers.",
+            f"writes {WORKFLOW_VERSION}. It lacks the newer triggers, inputs or secrets.",
             _REWRITE,
         )
     for uses in dict.fromkeys([job.uses, *(step.uses for step in job.reactor_steps)]):
@@ -100,23 +101,23 @@ def _release(path: str, release: Release, job: Job) -> Iterator[Finding]:
         )
 
 
-def _needs_of_settings(workflow: Workflow, job: Job, settings: Settings) -> Iterator[Finding]:
-    permissions = job.permissions or workflow.permissions
-    if isinstance(permissions, dict):
-        grants_checks = permissions.get("checks") in ("read", "write")
-    else:
-        grants_checks = permissions == "write-all"
-    asks_for_checks = f"/{REUSABLE_WITH_CI}@" in job.uses
-    if asks_for_checks and not grants_checks:
-        yield WORKFLOW.error(
-            f"{workflow.path} cannot start: it calls {REUSABLE_WITH_CI} without `checks: read`.",
-            "Add that to the job's permissions.",
-        )
-    elif settings.tests.ci and not (asks_for_checks if job.calls_reusable else grants_checks):
+def _permissions(workflow: Workflow, job: Job, settings: Settings) -> Iterator[Finding]:
+    """The plan and publish jobs have what their caller grants, so a lack shows only when a write fails."""
+    granted = job.permissions or workflow.permissions
+
+    def access(scope: str) -> str | None:
+        return granted.get(scope) if isinstance(granted, dict) else granted.removesuffix("-all")
+
+    if job.calls_reusable and (lacking := [f"`{scope}: write`" for scope in _WRITES if access(scope) != "write"]):
+        yield WORKFLOW.warning(f"{workflow.path} does not give Reactor {', '.join(lacking)}.", _GRANT)
+    if settings.tests.ci and access("checks") not in ("read", "write"):
         yield WORKFLOW.warning(
             f"{workflow.path} does not give Reactor `checks: read`, which tests.ci needs in a private repository.",
-            _REWRITE if job.calls_reusable else "Add that to the job's permissions.",
+            _GRANT,
         )
+
+
+def _needs_of_settings(workflow: Workflow, job: Job, settings: Settings) -> Iterator[Finding]:
     if settings.resolver.model and not settings.resolver.base_url and not _passes_model_key(job):
         yield WORKFLOW.warning(
             f"{workflow.path} passes no `model-key`, so resolver.model cannot run there.",
