@@ -37,7 +37,6 @@ class Advancing:
         progress: Progress,
     ) -> None:
         """`gate` gives the local judge for a base's tree."""
-        self._settings = target.settings
         self._has_ci = bool(target.fork.forge and target.settings.tests.ci)
         self._replayer = replayer
         self._gate = gate
@@ -93,11 +92,7 @@ class Advancing:
             if any(has_a_round_due(run.inputs, pick) for pick in replayed.series.taken) and not run.is_futile:
                 replayed = self._replayer.replay(run)
             run, series = replayed.run, replayed.series
-            would_merge = self._settings.pull_request.auto_merge != "no" and series.outcome == PickOutcome.CLEAN
-            has_passed = built.builds[0].report.verdict == Verdict.PASSED
-            # A pass on an older base lets nothing merge by itself.
-            is_outdated = would_merge and has_passed and built.base != plan_on_tip.base
-            if series.trees == built.trees and not (replayed.has_stopped or is_outdated):
+            if series.trees == built.trees and not replayed.has_stopped:
                 return replayed
         run = replace(run, plan=plan_on_tip, built=None)
         return self._replayer.outline(run) if run.is_futile else self._replayer.replay(run)

@@ -8,7 +8,7 @@ from reactor.forge.protocol import CiCheck, Forge
 from reactor.gate.ci import WAITING, is_running, judge_ci, only_on_base
 from reactor.gate.gate import Gate
 from reactor.gate.report import Report, Verdict
-from reactor.model import Commit, TreeId
+from reactor.model import Commit, CommitId, TreeId
 from reactor.pulls.read import OurPull, PullReader, probe_branch
 from reactor.pulls.readiness import failed_before_ci
 from reactor.workspace import Target
@@ -97,19 +97,31 @@ def read_builds(target: Target, ours: OurPull, pulls: PullReader) -> Built | Non
     )
 
 
-def has_news(target: Target, ours: OurPull, pulls: PullReader) -> bool:
+def has_news(target: Target, ours: OurPull, built: Built | None) -> bool:
     """Whether CI has said something that the PR does not tell yet."""
     told = ours.marker.ci if ours.marker else None
     if not target.settings.tests.ci:
         # With tests.ci taken out of the settings, nothing would ever end the wait.
         return told == Verdict.PENDING and not ours.resolved_by_hand
-    built = read_builds(target, ours, pulls)
     if built is None:
         return False
     whole, *probes = built.builds
     if probes and whole.report.verdict == Verdict.FAILED:
         return probes[-1].report.verdict != Verdict.PENDING
     return bool(probes) or whole.report.verdict != told
+
+
+def has_recovered(target: Target, ours: OurPull, tip: CommitId) -> bool:
+    """Whether CI gave the PR no verdict on a base that was not green, and the target's `tip` is green."""
+    forge, patterns = target.fork.forge, target.settings.tests.ci
+    if not (forge and patterns and ours.base and ours.marker and ours.marker.ci == Verdict.NOT_TESTED):
+        return False
+
+    def is_green(sha: CommitId) -> bool:
+        report = judge_ci(forge.checks(sha), (), patterns, is_overdue=False, may_start_more=False)
+        return report.verdict == Verdict.PASSED
+
+    return is_green(tip) and not is_green(ours.base)
 
 
 def _report(

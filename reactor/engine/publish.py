@@ -4,7 +4,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from reactor.engine.judges import read_builds
+from reactor.engine.drift import with_drift
 from reactor.engine.observe import Observer
 from reactor.engine.recovery import marker_for
 from reactor.engine.result import Delivery, Result
@@ -12,13 +12,11 @@ from reactor.engine.review import reviewed
 from reactor.engine.run import Done
 from reactor.errors import ReactorError
 from reactor.gate.ci import with_local_checks
-from reactor.gate.report import Verdict
 from reactor.git.transport import BranchMovedError
 from reactor.model import Commit
 from reactor.plan.plan import Plan
 from reactor.plan.planner import descends_from
 from reactor.plan.request import Options
-from reactor.plan.series import Series
 from reactor.pulls.commits import CommitWriter
 from reactor.pulls.decide import PlanAgain, Proposal, Ruling, World, bisects_on_own_branch, decide
 from reactor.pulls.read import OurPull, probe_branch
@@ -44,8 +42,7 @@ class Publisher:
         if now.wanted == run.plan.wanted:
             # The picks are the same, and what is said of them is today's.
             done = replace(done, run=replace(run, plan=now.on(run.plan.base, run.plan.base_tree)))
-        world = self.world(now)
-        world = replace(world, **self._drift(target, done, world))
+        world = with_drift(self.world(now), target, done, observer.pulls)
         proposal = self._proposal(target, done, world)
         result = Result.of(done.run, done.series, report=proposal.report, culprit=done.culprit)
         try:
@@ -124,22 +121,6 @@ class Publisher:
             warnings=(*warnings, *filter(None, [ruling.remark])),
         )
 
-    def _drift(self, target: Target, done: Done, world: World) -> dict[str, bool]:
-        """What has changed under a finished run, as fields of `World`."""
-        plan, built = done.run.plan, done.run.built
-        has_base = descends_from(target.fork.repo, world.target_tip, plan.base)
-        has_arrived = has_base and world.target_tip != plan.base and _changes_nothing(target, plan, done.series, world)
-        has_news = False
-        if (
-            built
-            and done.is_on_branch
-            and done.report.verdict == Verdict.PASSED
-            and world.ours.tip == built.commits[-1]
-        ):
-            now = read_builds(target, world.ours, self._observer.pulls)
-            has_news = now is None or now.builds[0].report.verdict != Verdict.PASSED
-        return {"has_base": has_base, "has_arrived": has_arrived, "has_news_from_ci": has_news}
-
     def _proposal(self, target: Target, done: Done, world: World) -> Proposal:
         run, series, report = done.run, done.series, done.report
         if done.is_on_branch and run.built:
@@ -178,12 +159,3 @@ def _reach(target: Target, options: Options) -> Reach:
     if options.no_submit or target.fork.transport is None:
         return Reach.LOCAL_BRANCH
     return Reach.PULL_REQUEST if target.fork.forge else Reach.PUSHED
-
-
-def _changes_nothing(target: Target, plan: Plan, series: Series, world: World) -> bool:
-    """Whether merging the series into the target's tip would leave that as it is."""
-    if plan.request.merge or not series.taken:
-        return False
-    tree = target.fork.repo.tree_of(world.target_tip)
-    merge = target.source.picker(plan.base).merge_trees(plan.base_tree, tree, series.tree)
-    return not merge.conflicts and merge.tree == tree

@@ -1,13 +1,19 @@
 """Looks after Reactor's open PRs: makes a request for each that needs a run, and tidies up behind those that ended."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import chain
+
 from msgspec.structs import replace
 
 from reactor.engine.engine import Engine
-from reactor.engine.judges import has_news
+from reactor.engine.judges import has_news, has_recovered, read_builds
 from reactor.engine.observe import Observer
 from reactor.errors import ReactorError
+from reactor.forge.common import in_utc
 from reactor.forge.protocol import ForgeError
-from reactor.model import Branch, State
+from reactor.model import Branch, CommitId, State
 from reactor.plan.planner import descends_from, is_refused_since
 from reactor.plan.request import Options, Origin, Request
 from reactor.pulls.read import OurPull, Ownership
@@ -32,22 +38,36 @@ class Upkeep:
         self._pulls = engine.observer.pulls.open_on(name)
 
     def requests(self) -> list[Request]:
-        """Those that would merge by themselves come first."""
+        """The PR whose turn ends comes first, then the one whose turn it is."""
         settings = self._target.settings
-        requests: list[Request] = []
-        turn = whose_turn(self._pulls, settings)
-        for ours in sorted(self._pulls, key=lambda each: each not in turn):
+        for ours in self._pulls:
             self._write(urgent_writes(ours, target_has_moved=ours.base != self._tip, settings=settings))
-            try:
-                requests += filter(None, [self._request_for(ours, has_turn=ours in turn)])
-            except ReactorError as error:
-                if isinstance(error, ForgeError) and error.code != "not-found":
-                    raise
-                assert ours.pull
-                self.remarks.append(f"Could not pick {ours.pull.url} again: {code(error.message)}")
+        drifts: dict[Branch, Drift] = {}
+        for ours in filter(_can_be_picked_again, self._pulls):
+            with self._passing_over(ours):
+                drifts[ours.branch] = self._drift(ours)
+        turns = whose_turn(self._pulls, drifts, settings)
+        self._write(turns.writes)
+        requests: list[Request] = []
+        for ours in sorted(self._pulls, key=lambda each: (not each.is_built_for_its_turn, each not in turns.taking)):
+            if ours.branch in drifts:
+                with self._passing_over(ours):
+                    request = self._request_for(ours, drifts[ours.branch], has_turn=ours in turns.taking)
+                    requests += filter(None, [request])
         return requests
 
-    def _write(self, writes: list[Write]) -> None:
+    @contextmanager
+    def _passing_over(self, ours: OurPull) -> Iterator[None]:
+        """What is wrong with one PR stops no other."""
+        try:
+            yield
+        except ReactorError as error:
+            if isinstance(error, ForgeError) and error.code != "not-found":
+                raise
+            assert ours.pull
+            self.remarks.append(f"Could not pick {ours.pull.url} again: {code(error.message)}")
+
+    def _write(self, writes: Sequence[Write]) -> None:
         if not writes or self._options.is_rehearsal:
             return
         workspace, pulls = self._engine.workspace, [each.pull for each in self._pulls if each.pull]
@@ -57,18 +77,14 @@ class Upkeep:
             # Publishing does it too, and may hold more rights.
             self.remarks.append(f"Could not update a PR yet: {code(error.message)}")
 
-    def _request_for(self, ours: OurPull, *, has_turn: bool) -> Request | None:
-        marker = ours.marker
-        if not (marker and (marker.references or marker.merge) and ours.series) or ours.ownership == Ownership.PERSON:
-            return None
-        target = self._engine.workspace.target(self._target.name, marker.source)
-        drift = self._drift(target, ours)
+    def _request_for(self, ours: OurPull, drift: Drift, *, has_turn: bool) -> Request | None:
         need = need_of(ours, drift, has_turn=has_turn, renews_drafts=self._renews_drafts)
         request = None if need == Need.NOTHING else self._engine.requests.again(ours, Origin.UPKEEP, self._options)
         if request is None or need == Need.VERDICT:
             return request
         if request.merge and need == Need.NEWER_UPSTREAM:
-            request = replace(request, merge=replace(request.merge, to=target.source.upstream.tip))
+            tip = self._engine.observer.target_of(request).source.upstream.tip
+            request = replace(request, merge=replace(request.merge, to=tip))
         return None if self._waits_for_a_place(ours, request, drift) else replace(request, moves_to_tip=True)
 
     def _waits_for_a_place(self, ours: OurPull, request: Request, drift: Drift) -> bool:
@@ -78,11 +94,15 @@ class Upkeep:
             return False
         return not self._engine.will_be_draft(self._engine.observer.plan(request))
 
-    def _drift(self, target: Target, ours: OurPull) -> Drift:
-        marker, repo = ours.marker, target.fork.repo
-        assert marker and ours.base
+    def _drift(self, ours: OurPull) -> Drift:
+        marker, repo = ours.marker, self._target.fork.repo
+        assert marker and ours.base and ours.pull
+        target = self._engine.workspace.target(self._target.name, marker.source)
+        built = read_builds(target, ours, self._engine.observer.pulls)
         drift = Drift(
-            has_news_from_ci=has_news(target, ours, self._engine.observer.pulls),
+            has_news_from_ci=has_news(target, ours, built),
+            ci=built.builds[0].report.verdict if built else None,
+            is_idle=ours.pull.updated < in_utc(datetime.now(UTC) - timedelta(seconds=target.settings.tests.ci_timeout)),
             upstream_has_moved=bool(
                 marker.merge and not marker.merge.exact and target.source.upstream.tip != marker.merge.to
             ),
@@ -96,7 +116,26 @@ class Upkeep:
         )
         is_obsolete = has_arrived or not descends_from(repo, self._tip, ours.base) or self._is_settled(target, ours)
         return replace(
-            drift, target_has_moved=True, is_obsolete=is_obsolete, conflicts_with_target=bool(merge.conflicts)
+            drift,
+            target_has_moved=True,
+            is_obsolete=is_obsolete,
+            conflicts_with_target=bool(merge.conflicts),
+            touches_its_files=ours.counts_as_draft and self._touches_its_files(target, ours),
+            was_checked=marker.checked_on == self._tip,
+            has_ci_recovered=has_recovered(target, ours, self._tip),
+        )
+
+    def _touches_its_files(self, target: Target, ours: OurPull) -> bool:
+        """Upstream's commits count too: a conflict may lie in a file that neither the base nor the branch has."""
+        assert ours.base
+        repo = target.fork.repo
+        commits = target.source.upstream.commits(sorted({CommitId(revision.sha) for revision in ours.revisions}))
+        changes = chain(repo.changes(ours.base, ours.series[-1].sha), *map(repo.changes_of, commits))
+        own = {change.path for change in changes}
+        # Settings, fixups and attributes bear on every pick.
+        return any(
+            change.path in own or change.path.startswith(".reactor/") or change.path.endswith(".gitattributes")
+            for change in repo.changes(ours.base, self._tip)
         )
 
     def _is_settled(self, target: Target, ours: OurPull) -> bool:
@@ -110,6 +149,11 @@ class Upkeep:
         return all(entry.state == State.LANDED for entry in entries) or any(
             is_refused_since(target.fork.repo, entry, asked_on) for entry in entries
         )
+
+
+def _can_be_picked_again(ours: OurPull) -> bool:
+    marker = ours.marker
+    return bool(marker and (marker.references or marker.merge) and ours.series) and ours.ownership != Ownership.PERSON
 
 
 def leftovers(observer: Observer, target: Target) -> list[Write]:

@@ -21,9 +21,17 @@ from reactor.plan.series import Series
 from reactor.pulls import write as w
 from reactor.pulls.marker import Marker
 from reactor.pulls.read import BranchKind, OurPull, Ownership
-from reactor.pulls.readiness import Room, auto_merge_method, cautions, is_red, lost_resolutions, needs_a_person
+from reactor.pulls.readiness import (
+    Room,
+    auto_merge_method,
+    cautions,
+    diagnosis,
+    is_red,
+    lost_resolutions,
+    needs_a_person,
+)
 from reactor.pulls.text import PullText
-from reactor.pulls.updates import closing, holding_back, probing_aside, publishing
+from reactor.pulls.updates import closing, holding_back, noting, probing_aside, publishing
 from reactor.pulls.write import Reach
 from reactor.render.commands import command_line
 from reactor.render.revisions import is_sealed, unsealed_text
@@ -75,6 +83,12 @@ class World(Struct, frozen=True, kw_only=True):
     has_merged_commit: bool = False
     # False for an unsigned branch where signing is asked for.
     accepts_signature: bool = True
+    # False once the target has been rewritten under our branch.
+    has_our_base: bool = True
+    # Merging our branch into the proposal's base gives the proposal's tree, with the same conflicts.
+    brings_the_same: bool = False
+    # CI gave our branch no verdict on a base that was not green, and the target's tip is green.
+    has_ci_recovered: bool = False
 
 
 class Ruling(Struct, frozen=True, kw_only=True):
@@ -138,19 +152,57 @@ class _Case:
         waits_as_draft = self.report.verdict == Verdict.PENDING and settings.tests.ci_draft and not stays_ready
         # A step of a bisection lacks picks, so the PR must not be one that can be merged.
         self.is_draft = self.needs_a_person or proposal.is_bisecting or waits_as_draft
-        may_merge = not self.is_draft and world.reach == Reach.PULL_REQUEST
-        self.method = auto_merge_method(self.plan, self.series, self.report, settings) if may_merge else None
-        self.delay = self._why_not_merge_yet() if self.method else None
+        may_merge = not (self.needs_a_person or proposal.is_bisecting) and world.reach == Reach.PULL_REQUEST
+        is_pending = self.report.verdict == Verdict.PENDING
+        hoped_for = replace(self.report, verdict=Verdict.PASSED) if is_pending else self.report
+        method = auto_merge_method(self.plan, self.series, hoped_for, settings) if may_merge else None
+        # It merges by itself in the end, unless CI fails it.
+        self.is_bound_to_merge = method is not None
+        self.is_anothers_turn = any(
+            other.is_merging or (other.is_built_for_its_turn and other.base == world.target_tip)
+            for other in world.others
+        )
+        self.delay = self._why_not_merge_yet() if method and not is_pending else None
+        # How it merges by itself now.
+        self.method = None if is_pending or self.delay else method
+        self.cautions = cautions(self.plan, self.series, settings)
         complaints = (complaint for pick in self.series.picks for complaint in pick.complaints)
-        warnings = (*cautions(self.plan, self.series, settings), *self.plan.warnings, *complaints, *self.report.notes)
+        warnings = (*self.cautions, *self.plan.warnings, *complaints, *self.report.notes)
         self.warnings = tuple(dict.fromkeys(filter(None, (*warnings, self.delay))))
 
     @cached_property
     def text(self) -> PullText | None:
         if not self.proposal.commits:
             return None
-        marker = replace(self.proposal.marker, draft=self.is_draft, awaits_auto_merge=self.delay is not None)
+        marker = replace(
+            self.proposal.marker,
+            draft=self.is_draft,
+            awaits_auto_merge=self.is_bound_to_merge and self.method is None,
+            has_turn=self._has_turn(),
+        )
+        if self.proposal.is_on_branch and (earlier := self.ours.marker):
+            marker = replace(marker, diagnosis=earlier.diagnosis, hinges_on_its_files=earlier.hinges_on_its_files)
+        elif self.is_draft or self.report.verdict == Verdict.PENDING:
+            fails_here = is_red(self.report) or any(check.blocked for check in self.report.checks)
+            hinges = self.series.outcome == PickOutcome.CONFLICT or not (self.cautions or fails_here)
+            marker = replace(marker, diagnosis=self.diagnosis, hinges_on_its_files=hinges)
         return self.proposal.describe(self.warnings, marker)
+
+    @property
+    def diagnosis(self) -> str:
+        return diagnosis(self.series, self.report, self.cautions)
+
+    @property
+    def moves_our_pull(self) -> bool:
+        """Whether the bot is picking an open PR again, on a newer base."""
+        is_ours = self.ours.pull is not None and self.ours.marker is not None and self.world.reach == Reach.PULL_REQUEST
+        return is_ours and self.request.moves_to_tip and self.request.origin == Origin.UPKEEP
+
+    @property
+    def branch_may_stay(self) -> bool:
+        """Whether all that our branch holds is still wanted, and its PR says what that is."""
+        is_wanted = self.ours.picks <= {pick.commit.sha for pick in self.series.taken}
+        return is_wanted and self.world.has_our_base and not self.ours.is_half_written
 
     @cached_property
     def says_the_same(self) -> bool:
@@ -166,6 +218,14 @@ class _Case:
     def unpublished(self, *remarks: str, writes: Sequence[w.Write] = ()) -> Ruling:
         commit = self.proposal.commits[-1].sha if self.proposal.commits else None
         return Ruling(writes=tuple(writes), commit=commit, text=self.text, warnings=(*self.warnings, *remarks))
+
+    def left(self, ruling: Ruling, *, stays_in_line: bool = False) -> Ruling:
+        """The ruling with a note that our PR stays as it is on this tip, so that the next run does not try again."""
+        if ruling.writes or not self.moves_our_pull:
+            return ruling
+        assert self.ours.marker
+        marker = replace(self.ours.marker, checked_on=self.plan.base, awaits_auto_merge=stays_in_line, has_turn=False)
+        return replace(ruling, writes=tuple(noting(self.ours, marker)))
 
     def refused(self, code: str, cause: str, remedy: str) -> Ruling:
         """A person gets an error. The bot says it once on the PR, which must not merge as it is, and goes on."""
@@ -196,9 +256,14 @@ class _Case:
         later = "It will be tested again on the new tip, and then merge by itself."
         if self.world.target_tip != self.plan.base:
             return f"{self.plan.target} has moved since this was tested. {later}"
-        if any(other.pull and other.pull.auto_merge for other in self.world.others):
-            return f"Another backport merges into {self.plan.target} first. {later}"
-        return None
+        return f"Another backport merges into {self.plan.target} first. {later}" if self.is_anothers_turn else None
+
+    def _has_turn(self) -> bool:
+        """Any PR may have a first build. Its second is to be its last, so the others wait for that one."""
+        if not self.is_bound_to_merge or self.is_anothers_turn or self.delay:
+            return False
+        is_built_again = self.ours.pull is not None and not (self.proposal.is_on_branch or self.says_the_same)
+        return self.method is not None or is_built_again or bool(self.ours.marker and self.ours.marker.has_turn)
 
 
 def _content(commit: Commit) -> tuple[object, ...]:
@@ -276,7 +341,7 @@ def _nothing_is_left(case: _Case) -> Ruling | None:
         return None
     ruling = Ruling(warnings=(*case.warnings, *_advice_to_extend(case)))
     if series.outcome == PickOutcome.ERROR:
-        return ruling
+        return case.left(ruling)
     reasons = [f"{each.change.name}: {each.reason}" for each in plan.withdrawn]
     if series.outcome == PickOutcome.PRESENT and not reasons:
         because = f"{code(plan.target)} has this change by now"
@@ -320,12 +385,33 @@ def _the_settings_want_no_draft(case: _Case) -> Ruling | None:
         return None
     if case.series.outcome == PickOutcome.CONFLICT and settings.on_conflict == "stop":
         ruling = case.unpublished('Nothing was pushed, because on_conflict = "stop".')
-        return case.closed(ruling, f"it conflicts with the tip of {target}") if settings.tests.ci else ruling
+        return case.left(case.closed(ruling, f"it conflicts with the tip of {target}") if settings.tests.ci else ruling)
     if is_red(case.report) and settings.on_test_failure == "stop":
         ruling = case.unpublished('Nothing was pushed, because on_test_failure = "stop".')
         has_failed = case.report.verdict == Verdict.FAILED
-        return case.closed(ruling, f"its tests fail on the tip of {target}") if has_failed else ruling
+        return case.left(case.closed(ruling, f"its tests fail on the tip of {target}") if has_failed else ruling)
     return None
+
+
+def _a_push_would_only_restart_ci(case: _Case) -> Ruling | None:
+    """A draft that would hold the same change, and be a draft for the same reasons, stays on its older base."""
+    ours, world = case.ours, case.world
+    if not (case.moves_our_pull and ours.counts_as_draft and case.branch_may_stay and world.brings_the_same):
+        return None
+    assert ours.pull and ours.marker
+    was_promised_a_build = ours.marker.awaits_auto_merge and case.is_bound_to_merge
+    if ours.marker.diagnosis != case.diagnosis or world.has_ci_recovered or was_promised_a_build:
+        return None
+    return case.left(Ruling(remark=f"{ours.pull.url} would be the same on the tip, so it was not pushed again."))
+
+
+def _another_merges_first(case: _Case) -> Ruling | None:
+    """A build on this tip would be outdated by that merge, so the push waits for the PR's own turn."""
+    if not (case.moves_our_pull and case.is_bound_to_merge and case.is_anothers_turn and case.branch_may_stay):
+        return None
+    assert case.ours.pull
+    remark = f"{case.ours.pull.url} is picked again when its turn to merge has come."
+    return None if case.says_the_same else case.left(Ruling(remark=remark), stays_in_line=True)
 
 
 def _the_queue_is_full(case: _Case) -> Ruling | None:
@@ -351,6 +437,8 @@ _GUARDS: tuple[Callable[[_Case], Ruling | PlanAgain | None], ...] = (
     _a_person_has_the_branch,
     _a_person_has_the_bisection,
     _the_settings_want_no_draft,
+    _a_push_would_only_restart_ci,
+    _another_merges_first,
     _the_queue_is_full,
 )
 
@@ -369,10 +457,9 @@ def _publish(case: _Case) -> Ruling:
         move = w.SetLocalBranch if reach == Reach.LOCAL_BRANCH else w.Push
         stays = reach == Reach.NOWHERE or head == ours.tip
         return ruling if stays else replace(ruling, writes=(move(ours.branch, head, ours.tip),))
-    method = None if case.delay else case.method
     is_untested = case.plan.options.skip_tests and not proposal.is_on_branch
     writes = publishing(
-        ours, head, case.text, case.plan, case.series, case.report, is_untested=is_untested, auto_merge=method
+        ours, head, case.text, case.plan, case.series, case.report, is_untested=is_untested, auto_merge=case.method
     )
     if aside and proposal.probe and head != proposal.probe.sha:
         writes += probing_aside(ours, proposal.probe, aside, case.plan.target, draft=case.settings.tests.ci_draft)

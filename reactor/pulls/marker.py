@@ -71,8 +71,16 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     ci: Verdict | None = None
     local: tuple[CheckResult, ...] = ()
     is_second_try: bool = False
-    # It would merge by itself, but another PR's turn came first or the target moved.
+    # It is to merge by itself, once it has passed on the target's tip and its turn has come.
     awaits_auto_merge: bool = False
+    # While CI builds it, no other PR merges by itself, since that would outdate the build.
+    has_turn: bool = False
+    # For a draft: a digest of what Reactor found before CI had its say. While that stays, a new push tells nothing.
+    diagnosis: str = ""
+    # Only a change to the files that it touches can end the draft: no local check and no caution holds it.
+    hinges_on_its_files: bool = False
+    # The latest tip of the target on which it was picked again, and then left as it is.
+    checked_on: CommitId | None = None
     tried: dict[str, Tried] = field(default_factory=dict)
     # For a merge: the upstream commits that broke the gate, with what they broke.
     failed: dict[CommitId, str] = field(default_factory=dict)

@@ -99,7 +99,27 @@ class OurPull(Struct, frozen=True):
     @property
     def counts_as_draft(self) -> bool:
         """Whether it takes a draft's place in the queue. One that waits for CI needs nobody's attention yet."""
-        return bool(self.pull and self.pull.draft and not (self.marker and self.marker.ci == Verdict.PENDING))
+        # Where the forge has no drafts, only the marker tells.
+        is_draft = self.pull is not None and (self.pull.draft or bool(self.marker and self.marker.draft))
+        return is_draft and not self.waits_for_ci
+
+    @property
+    def waits_for_ci(self) -> bool:
+        return self.marker is not None and self.marker.ci == Verdict.PENDING
+
+    @property
+    def is_held_by_a_person(self) -> bool:
+        """Whether a person has made it a draft, which is theirs to release."""
+        return bool(self.pull and self.pull.draft and self.marker and not self.marker.draft)
+
+    @property
+    def is_merging(self) -> bool:
+        """Whether the forge is to merge it as Reactor wrote it. What a person has changed is their own affair."""
+        return self.pull is not None and self.pull.auto_merge and self.ownership == Ownership.REACTOR
+
+    @property
+    def is_built_for_its_turn(self) -> bool:
+        return bool(self.marker and self.marker.has_turn) and self.waits_for_ci and self.ownership == Ownership.REACTOR
 
     @property
     def is_half_written(self) -> bool:

@@ -21,6 +21,7 @@ from reactor.resolve.checking import edits_a_test
 from reactor.resolve.resolution import Confidence, ResolvedBy
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Settings, Watch
+from reactor.storage import digest
 
 
 class FailureKind(StrEnum):
@@ -107,6 +108,15 @@ def auto_merge_method(plan: Plan, series: Series, report: Report, settings: Sett
         return None
     # A squash or a rebase would lose upstream's ancestry.
     return "merge" if plan.policy == Policy.MERGE else method
+
+
+def diagnosis(series: Series, report: Report, found: Iterable[str]) -> str:
+    """A digest of how the picks went, of the local checks, and of the cautions that were `found`."""
+    picks = [(pick.key, pick.outcome, pick.resolved_by) for pick in series.picks]
+    checks = [
+        (each.name, each.verdict, sorted(failure.name for failure in each.new_failures)) for each in report.checks
+    ]
+    return digest(picks, checks, sorted(found))
 
 
 def lost_resolutions(by_hand: Set[str], series: Series) -> list[str]:

@@ -12,7 +12,7 @@ from reactor.plan.plan import Plan
 from reactor.plan.series import Series
 from reactor.pulls import write as w
 from reactor.pulls.edits import updated_text
-from reactor.pulls.marker import MARKER_LINE
+from reactor.pulls.marker import MARKER_LINE, Marker
 from reactor.pulls.read import OurPull
 from reactor.pulls.readiness import commit_status
 from reactor.pulls.text import PullText
@@ -34,9 +34,7 @@ def publishing(
     status = commit_status(head, series, report, by_ci=text.marker.ci is not None)
     moving: list[w.Write] = [w.Push(branch, head, ours.tip)] if head != ours.tip else []
     writes = [*moving, *filter(None, [status])]
-    # A draft that a person made is theirs to release.
-    is_held = bool(pull and pull.draft and ours.marker and not ours.marker.draft)
-    merges_already = False
+    is_held, merges_already = ours.is_held_by_a_person, False
     if pull is None:
         # The status goes first: a PR that exists is then known to have it.
         writes.append(w.OpenPull(branch, plan.target, text.title, text.body, text.marker.draft))
@@ -67,6 +65,13 @@ def holding_back(ours: OurPull, comment: str) -> list[w.Write]:
     return [*writes, w.AddComment(ours.branch, comment)]
 
 
+def noting(ours: OurPull, marker: Marker) -> list[w.Write]:
+    """Changes only the hidden line of a PR, which starts no build and notifies nobody."""
+    if ours.pull is None or marker == ours.marker:
+        return []
+    return [w.EditPull(ours.branch, ours.pull.title, MARKER_LINE.sub(lambda _: str(marker), ours.pull.body))]
+
+
 def closing(ours: OurPull, comment: str, *, deletes_branch: bool) -> list[w.Write]:
     writes: list[w.Write] = [w.ClosePull(ours.branch), w.AddComment(ours.branch, comment)]
     return [*writes, w.DeleteBranch(ours.branch, ours.tip)] if deletes_branch and ours.tip else writes
@@ -91,12 +96,8 @@ def _has_news(ours: OurPull, text: PullText, *, is_untested: bool) -> bool:
 
 def _drafting(ours: OurPull) -> list[w.Write]:
     """The marker goes first, or else a later run would take the draft for a person's."""
-    assert ours.pull
-    if ours.marker is None:
-        return [w.SetDraft(ours.branch, draft=True)]
-    marker = str(replace(ours.marker, digest="", draft=True))
-    body = MARKER_LINE.sub(lambda _: marker, ours.pull.body)
-    return [w.EditPull(ours.branch, ours.pull.title, body), w.SetDraft(ours.branch, draft=True)]
+    noted = noting(ours, replace(ours.marker, digest="", draft=True)) if ours.marker else []
+    return [*noted, w.SetDraft(ours.branch, draft=True)]
 
 
 def _editing(ours: OurPull, text: PullText, *, releases: bool) -> list[w.Write]:

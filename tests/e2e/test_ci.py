@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.ci import BROKEN, with_ci
+from tests.support.ci import BROKEN, PROJECT, with_ci
 from tests.support.world import check, outcomes
 
 AUTO_MERGE = 'pull_request.auto_merge = "squash"'
@@ -96,6 +96,37 @@ def test_a_pass_on_an_older_base_is_built_again_before_it_merges(make_world):
     assert (len(world.ci.builds), pull.draft, pull.auto_merge) == (2, True, None)
 
 
+def test_green_prs_take_turns_with_two_builds_each_and_a_red_one_holds_nobody_up(make_world):
+    world = with_ci(make_world, AUTO_MERGE)
+    for files in (helper(1), BROKEN, helper(3), helper(4)):
+        world.upstream.land(files)
+    world.run("poll")
+
+    world.ci.run_until_quiet()
+
+    merged = [pull for pull in world.fork.pulls.values() if pull.merge_commit]
+    assert (len(merged), len(world.ci.builds), world.fork.only_pull().head) == (3, 6, "reactor/main/pr-2")
+    for pull in merged:
+        trees = world.fork.git("rev-parse", f"{pull.merge_commit}^{{tree}}", f"{pull.head_sha}^{{tree}}").split()
+        assert trees[0] == trees[1] and pull.head_sha in world.ci.builds
+    assert world.run("poll --json").json["results"] == []
+
+
+def test_a_pr_that_was_red_with_its_base_is_built_again_once_the_target_is_green(make_world):
+    world = with_ci(make_world)
+    world.fork.commit(BROKEN)
+    world.ci.build("main")
+    world.backport(world.upstream.land(helper(1)))
+    world.ci.run_until_quiet()
+
+    world.fork.commit(PROJECT)
+    world.ci.build("main")
+    world.run("poll")
+    world.ci.run_until_quiet()
+
+    assert (len(world.ci.builds), world.fork.only_pull().draft) == (2, False)
+
+
 def test_ci_that_never_reports_ends_as_not_tested(make_world):
     world = with_ci(make_world, "tests.ci_timeout = 60")
     world.backport(world.upstream.land(helper(1)), GIT_COMMITTER_DATE="1700000000 +0000")
@@ -165,6 +196,19 @@ def test_of_two_green_prs_one_merges_and_the_other_is_tested_again(merging_world
     world.event("push", {"ref": "refs/heads/main", "before": before, "after": world.fork.merge(first)})
 
     assert (second.draft, second.auto_merge) == (True, None)
+
+
+def test_a_pr_whose_auto_merge_never_happens_gives_way(merging_world):
+    world = merging_world
+    world.fork.required_check_pending = True
+    world.run("poll")
+    first, second = world.fork.open_pulls()
+    first.updated = "2020-01-01T00:00:00Z"
+
+    world.run("poll")
+
+    assert (first.auto_merge, second.auto_merge) == (None, "squash")
+    assert "merge it by hand" in world.replies()[0] and world.run("poll --json").json["results"] == []
 
 
 def test_after_a_merge_at_once_the_next_pick_is_tested_on_the_new_tip(merging_world):

@@ -105,6 +105,22 @@ def test_when_the_target_moves_drafts_are_picked_again_and_arrived_prs_closed(wo
     assert "has this change by now" in world.replies()[0]
 
 
+def test_a_conflict_draft_is_pushed_again_only_if_its_conflict_has_changed(world):
+    world.conflicting_pull()
+    pushed = world.event("schedule").result
+    world.fork.commit({"elsewhere": "x\n"})
+    world.github.calls.clear()
+    assert (world.event("schedule").json["results"], world.github.writes()) == ([], [])
+
+    world.fork.commit({"a.txt": lines(l5="the fork's own", l25="far from the conflict")})
+    world.event("schedule")
+    assert world.fork.tip(pushed["branch"]) == pushed["commit"]
+
+    world.fork.commit({"a.txt": lines(l5="the fork's newest")})
+    world.event("schedule")
+    assert "the fork's newest" in world.fork.read(pushed["branch"], "a.txt")
+
+
 def test_a_watch_of_bundles_opens_one_at_a_time(world):
     world.settings("[watch]\nbundle = true\nbundle_size = 2")
     world.new_files(3)

@@ -9,7 +9,7 @@ from reactor.plan.request import Lease, Options, Origin, Policy
 from reactor.plan.series import Emptied
 from reactor.pulls import write as w
 from reactor.pulls.decide import PlanAgain, Proposal, World, decide, free_branch
-from reactor.pulls.marker import Marker
+from reactor.pulls.marker import Marker, marker_in
 from reactor.pulls.read import OurPull, probe_branch
 from reactor.pulls.text import with_footer
 from reactor.pulls.write import Reach
@@ -21,6 +21,7 @@ AUTO_MERGE = 'pull_request.auto_merge = "squash"'
 TRUSTING = "resolver.ready = true"
 READY = "push success open-ready"
 DRAFT = "push success open-draft"
+BUILDS_AGAIN = {"ci": Verdict.PENDING, "has_turn": True}
 BUNDLE = "reactor/main/bundle-1"
 NO_PULL = OurPull(BRANCH)
 OLDER = pick(1, tree="older")
@@ -81,6 +82,10 @@ def by(origin, **request):
     return {"origin": origin, **request}
 
 
+def beside(**fields):
+    return {"others": (our_pull(pick(2), **{"branch": "reactor/main/pr-2"} | fields),)}
+
+
 @rows(
     a_clean_pass=({}, READY),
     a_conflict=({"picks": [conflicted(1)]}, "push failure open-draft"),
@@ -137,6 +142,17 @@ def test_ready_or_a_draft(case, expected):
     a_resolution=({"picks": [resolved(1)]}, READY),
     a_draft=({"picks": [pick(1, cautions=("It lacks a name.",))]}, DRAFT),
     while_another_merges=({"others": (our_pull(pick(2), branch="reactor/main/pr-2", auto_merge=True),)}, READY),
+    while_another_is_built_for_its_turn=(beside(marker=BUILDS_AGAIN), READY),
+    while_that_build_is_outdated_anyway=(
+        beside(marker=BUILDS_AGAIN) | {"target_tip": "newer", "plan": {"base": "newer"}},
+        f"{READY} auto-merge",
+    ),
+    while_another_has_its_first_build=(beside(marker={"ci": Verdict.PENDING}), f"{READY} auto-merge"),
+    while_a_person_merges_their_own=(
+        {"others": (v.with_a_persons_commit(*beside(auto_merge=True)["others"]),)},
+        f"{READY} auto-merge",
+    ),
+    before_ci_has_passed=({"report": WAITING, "settings": "tests.ci_draft = false"}, "push pending open-ready"),
     a_draft_that_a_person_made=({"ours": our_pull(pick(1), draft=True, marker={"draft": False})}, "success edit"),
     it_stops_before_a_conflict_is_pushed=(
         {"picks": [conflicted(1)], "ours": our_pull(OLDER, auto_merge=True)},
@@ -145,7 +161,91 @@ def test_ready_or_a_draft(case, expected):
     it_stops_during_any_push=({"ours": our_pull(OLDER, auto_merge=True)}, "no-auto-merge push success edit auto-merge"),
 )
 def test_auto_merge(case, expected):
-    assert written(settings=AUTO_MERGE, **case) == expected
+    assert written(**case | {"settings": f"{AUTO_MERGE}\n{case.get('settings', '')}"}) == expected
+
+
+AGAIN = {"request": by(Origin.UPKEEP, moves_to_tip=True)}
+ON_BRANCH = {"proposal": {"is_on_branch": True}}
+
+
+@rows(
+    a_first_build=({}, (True, False)),
+    a_second_build=({"ours": our_pull(OLDER)}, (True, True)),
+    a_second_build_out_of_turn=({"ours": our_pull(OLDER)} | beside(auto_merge=True), (True, False)),
+    it_goes_on=({"ours": our_pull(pick(1), marker=BUILDS_AGAIN)} | ON_BRANCH, (True, True)),
+    it_fails=({"ours": our_pull(pick(1), marker=BUILDS_AGAIN), "report": FAILED} | ON_BRANCH, (False, False)),
+    it_is_bisected=(
+        {"ours": our_pull(pick(1), marker=BUILDS_AGAIN), "proposal": {"is_on_branch": True, "is_bisecting": True}},
+        (False, False),
+    ),
+    it_passes_too_late=(
+        {"ours": our_pull(pick(1), marker=BUILDS_AGAIN), "report": PASSED, "target_tip": "newer"} | ON_BRANCH,
+        (True, False),
+    ),
+    a_resolution=({"ours": our_pull(OLDER), "picks": [resolved(1)]}, (False, False)),
+)
+def test_who_is_in_line_and_who_has_the_turn(case, expected):
+    marker = ruling(**{"report": WAITING, "settings": AUTO_MERGE} | case).text.marker
+
+    assert (marker.awaits_auto_merge, marker.has_turn) == expected
+
+
+def earlier(*, marker=(), **case):
+    """The draft that a run on an older base has left."""
+    told = {"diagnosis": ruling(**case).text.marker.diagnosis} | dict(marker)
+    return {"ours": our_pull(OLDER, draft=True, marker=told), "brings_the_same": True} | case
+
+
+CONFLICT_DRAFT = earlier(picks=[conflicted(1)])
+RED_IN_CI = earlier(report=WAITING, marker={"ci": Verdict.FAILED})
+
+
+@rows(
+    the_same_conflict=(CONFLICT_DRAFT, "edit"),
+    another_conflict=(CONFLICT_DRAFT | {"brings_the_same": False}, "push failure edit"),
+    no_conflict_any_more=(CONFLICT_DRAFT | {"picks": [pick(1)]}, "push success edit ready edit"),
+    a_rewritten_target=(CONFLICT_DRAFT | {"has_our_base": False}, "push failure edit"),
+    a_person_asks=(CONFLICT_DRAFT | {"request": {}}, "push failure edit"),
+    the_same_failure=(earlier(report=FAILED), "edit"),
+    no_failure_any_more=(earlier(report=FAILED) | {"report": PASSED}, "push success edit ready edit"),
+    the_same_caution=(earlier(picks=[pick(1, cautions=("It lacks a name.",))]), "edit"),
+    no_caution_any_more=(
+        earlier(picks=[pick(1, cautions=("It lacks a name.",))]) | {"picks": [pick(1)]},
+        "push success edit ready edit",
+    ),
+    the_same_proposal=(earlier(picks=[resolved(1, ResolvedBy.RULES)]), "edit"),
+    red_in_ci=(RED_IN_CI, "edit"),
+    ci_has_recovered=(RED_IN_CI | {"has_ci_recovered": True}, "push pending edit"),
+    clean_now_but_out_of_turn=(
+        CONFLICT_DRAFT | beside(auto_merge=True) | {"picks": [pick(1)], "settings": AUTO_MERGE},
+        "edit",
+    ),
+    out_of_turn_with_a_refused_pick=(
+        {"ours": our_pull(OLDER, pick(3)), "settings": AUTO_MERGE} | beside(auto_merge=True),
+        "edit draft push success edit ready edit",
+    ),
+)
+def test_no_push_only_restarts_ci(case, expected):
+    assert written(**AGAIN | case) == expected
+
+
+@rows(
+    the_same_conflict=(CONFLICT_DRAFT, False),
+    out_of_turn=({"ours": our_pull(OLDER)} | beside(auto_merge=True), True),
+    no_conflict_drafts=(
+        {
+            "ours": our_pull(OLDER, marker={"awaits_auto_merge": True}),
+            "picks": [conflicted(1)],
+            "settings": 'on_conflict = "stop"',
+        },
+        False,
+    ),
+    an_error=({"ours": our_pull(OLDER, marker={"awaits_auto_merge": True}), "picks": [untaken(1, "error")]}, False),
+)
+def test_a_pr_that_is_left_as_it_is_notes_the_tip_and_whether_it_is_in_line(case, expected):
+    (edit,) = ruling(**AGAIN | {"settings": AUTO_MERGE} | case).writes
+
+    assert (marker_in(edit.body).checked_on, marker_in(edit.body).awaits_auto_merge) == (TIP, expected)
 
 
 @rows(
@@ -269,13 +369,10 @@ def test_a_branch_is_taken_only_if_no_other_pick_waits_on_it(holds, merged, expe
     assert free_branch(usual, "other", {v.sha(1)}, lambda sha: sha in map(v.sha, merged)) == expected
 
 
-def beside(**fields):
-    return {"others": (our_pull(pick(2), **{"branch": "reactor/main/pr-2"} | fields),)}
-
-
 @rows(
     beside_a_ready_pr=(beside(), ""),
     beside_a_draft=(beside(draft=True), READY),
+    beside_a_red_pr_where_there_are_no_drafts=(beside(marker={"draft": True}), READY),
     beside_one_that_waits_for_ci=(beside(draft=True, marker={"ci": Verdict.PENDING}), ""),
     beside_a_decision=(beside(branch="reactor/main/decision-pr-2"), READY),
     a_draft_beside_a_ready_pr=(beside() | {"picks": [conflicted(1)]}, "push failure open-draft"),

@@ -13,6 +13,7 @@ DRAFT = our_pull(pick(1), draft=True)
 MERGING = our_pull(pick(1), auto_merge=True)
 WAITING_FOR_CI = our_pull(pick(1), draft=True, marker={"ci": Verdict.PENDING})
 RESOLVED = our_pull(resolved(1), is_sealed=False)
+HINGING = our_pull(pick(1), draft=True, marker={"hinges_on_its_files": True})
 AUTO_MERGE = settings('pull_request.auto_merge = "squash"')
 
 
@@ -24,7 +25,14 @@ AUTO_MERGE = settings('pull_request.auto_merge = "squash"')
         (READY, "conflicts_with_target", "new-base"),
         (READY, "is_obsolete", "new-base"),
         (DRAFT, "", "nothing"),
+        (READY, "conflicts_with_target was_checked", "nothing"),
         (DRAFT, "target_has_moved", "new-base"),
+        (DRAFT, "target_has_moved was_checked", "nothing"),
+        (DRAFT, "is_obsolete was_checked", "new-base"),
+        (HINGING, "target_has_moved", "nothing"),
+        (HINGING, "target_has_moved touches_its_files", "new-base"),
+        (HINGING, "target_has_moved was_checked has_ci_recovered", "new-base"),
+        (our_pull(pick(1), draft=True, marker={"awaits_auto_merge": True}), "target_has_moved", "nothing"),
         (our_pull(pick(1), draft=True, marker={"draft": False}), "target_has_moved", "nothing"),
         (WAITING_FOR_CI, "target_has_moved conflicts_with_target", "nothing"),
         (WAITING_FOR_CI, "target_has_moved has_news_from_ci", "verdict"),
@@ -43,20 +51,77 @@ def test_what_a_pr_needs(ours, drift, need):
 
 
 @pytest.mark.parametrize(
-    ("ours", "has_moved", "need"),
-    [(READY, False, "new-base"), (MERGING, False, "nothing"), (MERGING, True, "new-base")],
+    ("ours", "drift", "need"),
+    [
+        (READY, "", "new-base"),
+        (MERGING, "", "nothing"),
+        (MERGING, "target_has_moved", "new-base"),
+        (WAITING_FOR_CI, "has_news_from_ci", "verdict"),
+        (WAITING_FOR_CI, "has_news_from_ci target_has_moved", "new-base"),
+    ],
 )
-def test_the_pr_whose_turn_it_is_gets_a_verdict_on_the_tip(ours, has_moved, need):
-    assert need_of(ours, Drift(target_has_moved=has_moved), has_turn=True, renews_drafts=True) == need
+def test_the_pr_whose_turn_it_is_gets_a_verdict_on_the_tip(ours, drift, need):
+    assert need_of(ours, Drift(**dict.fromkeys(drift.split(), True)), has_turn=True, renews_drafts=True) == need
 
 
-def test_one_pr_at_a_time_merges_by_itself():
-    first, second = (our_pull(pick(number), marker={"awaits_auto_merge": True}) for number in (1, 2))
+def state(pull=(), marker=(), **drift):
+    return dict(pull), dict(marker), Drift(**drift)
 
-    assert whose_turn([READY, first, second], AUTO_MERGE) == [first]
-    assert whose_turn([first, MERGING], AUTO_MERGE) == [MERGING]
-    assert whose_turn([with_a_persons_commit(first), second], AUTO_MERGE) == [second]
-    assert whose_turn([first], settings()) == []
+
+AWAITS = {"awaits_auto_merge": True}
+BUILDS = AWAITS | {"ci": Verdict.PENDING}
+BUILDS_AGAIN = BUILDS | {"has_turn": True}
+IN_LINE = state(marker=AWAITS, target_has_moved=True)
+TURNS = {
+    "the_oldest_in_line": ([state(), IN_LINE, IN_LINE], [2], []),
+    "one_on_the_tip_needs_no_build": ([IN_LINE, state(marker=AWAITS)], [2], []),
+    "one_that_merges": ([IN_LINE, state({"auto_merge": True})], [2], []),
+    "a_first_build_holds_nobody_up": ([state(marker=BUILDS, ci=Verdict.PENDING), IN_LINE], [2], []),
+    "a_second_build_does": ([IN_LINE, state(marker=BUILDS_AGAIN, ci=Verdict.PENDING)], [], []),
+    "it_has_passed": (
+        [state(marker=AWAITS), state(marker=BUILDS_AGAIN, ci=Verdict.PASSED, has_news_from_ci=True)],
+        [2],
+        [],
+    ),
+    "it_has_failed": ([state(marker=BUILDS_AGAIN, ci=Verdict.FAILED, has_news_from_ci=True), IN_LINE], [2], []),
+    "it_has_timed_out": ([state(marker=BUILDS_AGAIN, ci=Verdict.NOT_TESTED, has_news_from_ci=True), IN_LINE], [2], []),
+    "one_in_line_has_turned_red": ([state(marker=AWAITS, ci=Verdict.FAILED, has_news_from_ci=True), IN_LINE], [2], []),
+    "a_persons_draft": ([state({"draft": True}, AWAITS | {"draft": False}), IN_LINE], [2], []),
+    "a_draft_with_room": ([state({"draft": True}, AWAITS), IN_LINE], [1], []),
+    "a_draft_with_no_room": ([state({"draft": True}, AWAITS), IN_LINE, state(), state()], [2], []),
+    "a_stuck_one_gives_way": (
+        [state({"auto_merge": True}, is_idle=True), IN_LINE],
+        [2],
+        [w.DisableAutoMerge, w.AddComment],
+    ),
+    "but_not_to_nobody": ([state({"auto_merge": True}, is_idle=True)], [1], []),
+    "an_outdated_one_lines_up_again": (
+        [state({"auto_merge": True}, target_has_moved=True), IN_LINE],
+        [2],
+        [w.EditPull],
+    ),
+}
+
+
+@pytest.mark.parametrize(("states", "taking", "writes"), TURNS.values(), ids=TURNS)
+def test_one_pr_at_a_time_merges_by_itself(states, taking, writes):
+    pulls = [
+        our_pull(pick(number), branch=f"reactor/main/pr-{number}", marker=marker, **fields)
+        for number, (fields, marker, _) in enumerate(states, 1)
+    ]
+    drifts = {ours.branch: drift for ours, (_, _, drift) in zip(pulls, states, strict=True)}
+
+    turns = whose_turn(pulls, drifts, settings('pull_request.auto_merge = "squash"\nwatch.max_open = 3'))
+
+    assert ([pulls.index(each) + 1 for each in turns.taking], list(map(type, turns.writes))) == (taking, writes)
+
+
+def test_no_turn_is_for_a_persons_commits_or_a_pr_that_cannot_be_picked_or_without_the_setting():
+    waiting, drifts = our_pull(pick(1), marker=AWAITS), {BRANCH: Drift()}
+
+    assert whose_turn([waiting], drifts, AUTO_MERGE).taking == (waiting,)
+    assert whose_turn([with_a_persons_commit(waiting)], drifts, AUTO_MERGE).taking == ()
+    assert whose_turn([waiting], {}, AUTO_MERGE).taking == whose_turn([waiting], drifts, settings()).taking == ()
 
 
 @pytest.mark.parametrize(
