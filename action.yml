@@ -16,6 +16,10 @@ inputs:
     description: A token that reads upstream, where it is private or on another GitHub server.
   model-key:
     description: The key for resolver.model. A job that runs upstream's code refuses it.
+  signing-key:
+    description: A private SSH or OpenPGP key with no passphrase, to sign the commits. A job that runs upstream's code refuses it.
+  committer:
+    description: The commits' committer, as `Name <email>`. A signature counts only for the account that has that address.
   upstream:
     description: OWNER/NAME or a git URL, if not that of the settings.
   upstream-branch:
@@ -102,6 +106,8 @@ runs:
         REACTOR_APP_PRIVATE_KEY: ${{ inputs.app-private-key }}
         REACTOR_UPSTREAM_TOKEN: ${{ inputs.upstream-token }}
         REACTOR_MODEL_KEY: ${{ inputs.model-key }}
+        INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
+        INPUT_COMMITTER: ${{ inputs.committer }}
         INPUT_UPSTREAM: ${{ inputs.upstream }}
         INPUT_UPSTREAM_BRANCH: ${{ inputs.upstream-branch }}
         INPUT_TARGET: ${{ inputs.target }}

@@ -27,6 +27,28 @@ use_an_empty_clone() {
   git -C "$INPUT_REPO" remote add origin "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
 }
 
+set_for_git() {
+  local count=${GIT_CONFIG_COUNT:-0}
+  export "GIT_CONFIG_KEY_$count=$1" "GIT_CONFIG_VALUE_$count=$2" "GIT_CONFIG_COUNT=$((count + 1))"
+}
+
+# The key lies in a folder of its own, which goes when this script ends.
+sign_with() {
+  keys=$(mktemp -d "$RUNNER_TEMP/reactor-keys-XXXXXX")
+  trap 'rm -rf "$keys"' EXIT
+  (umask 077 && printf '%s\n' "${1//$'\r'/}" >"$keys/key")
+  set_for_git commit.gpgSign true
+  if [[ "$1" == *"BEGIN PGP"* ]]; then
+    export GNUPGHOME=$keys
+    trap 'gpgconf --kill all; rm -rf "$keys"' EXIT
+    gpg --batch --quiet --import "$keys/key"
+    set_for_git user.signingKey "$(gpg --list-secret-keys --with-colons | awk -F: '/^fpr/ && !seen++ { print $10 }')"
+  else
+    set_for_git gpg.format ssh
+    set_for_git user.signingKey "$keys/key"
+  fi
+}
+
 for name in INPUT_RUN_TESTS INPUT_DRY_RUN; do
   if [[ "${!name}" != true && "${!name}" != false ]]; then
     refuse "The inputs 'run-tests' and 'dry-run' take true or false."
@@ -36,6 +58,18 @@ done
 # Hiding the variable would not do: without a sandbox, upstream's code can read the runner's other processes.
 if [[ -n "${REACTOR_MODEL_KEY:-}" ]] && runs_upstreams_code; then
   refuse "This job runs upstream's code, so it may not hold 'model-key'. The reusable workflow keeps them apart."
+fi
+if [[ -n "${INPUT_SIGNING_KEY:-}" ]]; then
+  if runs_upstreams_code; then
+    refuse "This job runs upstream's code, so it may not hold 'signing-key'. The reusable workflow keeps them apart."
+  fi
+  sign_with "$INPUT_SIGNING_KEY"
+fi
+unset INPUT_SIGNING_KEY
+if [[ -n "${INPUT_COMMITTER:-}" ]]; then
+  name_and_address='^(.+) <([^<>]+)>$'
+  [[ "$INPUT_COMMITTER" =~ $name_and_address ]] || refuse "The input 'committer' takes a name, then an address in <>."
+  export GIT_COMMITTER_NAME=${BASH_REMATCH[1]} GIT_COMMITTER_EMAIL=${BASH_REMATCH[2]}
 fi
 if [[ "$INPUT_PHASE" == model ]]; then
   unset GITHUB_TOKEN GH_TOKEN REACTOR_APP_ID REACTOR_APP_PRIVATE_KEY REACTOR_UPSTREAM_TOKEN
@@ -74,4 +108,4 @@ if [[ "$INPUT_PHASE" == all ]]; then
   [[ -n "${REACTOR_MODEL_KEY:-}" ]] || arguments+=(--skip-model)
 fi
 
-exec "$python" -I -m reactor "${arguments[@]}"
+"$python" -I -m reactor "${arguments[@]}"

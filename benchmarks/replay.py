@@ -33,11 +33,11 @@ class Case(NamedTuple):
     git: str
 
 
-def dry_run(fork: Path, upstream: Path, case: Case, settings: Settings) -> Result:
+def dry_run(fork: Path, upstream: Path, case: Case, settings: Settings, *, force: bool = False) -> Result:
     git(fork, "update-ref", "refs/heads/main", case.onto)
     engine = Engine(Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), no_progress, settings))
     targets = engine.workspace.fetched_targets(())
-    (request,) = engine.requests.named(targets, (), [case.upstream], Options(dry_run=True), bundle=False)
+    (request,) = engine.requests.named(targets, (), [case.upstream], Options(dry_run=True, force=force), bundle=False)
     return engine.carry_out(request)
 
 
@@ -97,6 +97,9 @@ def replay(fork: Path, upstream: Path, cases: list[Case], settings: Settings) ->
     tally: Counter[str] = Counter()
     for case in cases:
         result = dry_run(fork, upstream, case, settings)
+        if case.git == "conflict" and result.plan and result.plan.findings.present:
+            tally["conflict cases that the fork had picked before, and that are forced"] += 1
+            result = dry_run(fork, upstream, case, settings, force=True)
         if result.outcome == PickOutcome.ERROR:
             tally[f"{case.git} cases, error"] += 1
             print("ERROR", case.upstream, case.onto, result.error, flush=True)

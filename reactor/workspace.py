@@ -39,6 +39,7 @@ class WorkspaceOptions(Struct, frozen=True):
     config: str | None = None
     upstream: str | None = None
     upstream_branch: str | None = None
+    push_remote: str | None = None
 
 
 class Target(Struct, frozen=True, kw_only=True):
@@ -72,6 +73,7 @@ class Workspace:
         if self.settings.fork or kind != ForgeKind.GITHUB:
             self.fork.project = self.fork.find_project(kind, self.settings.fork)
             self.fork.forge = access.open_fork(self.fork.project)
+        self.fork.choose_push_remote(place.push_remote)
         self.upstream = self._open_upstream()
         self._targets: dict[tuple[str, str | None], Target] = {}
 

@@ -29,6 +29,10 @@ on:
         description: A GitHub App to publish as, in place of GITHUB_TOKEN.
         type: string
         default: ""
+      committer:
+        description: The commits' committer, as `Name <email>`, for a signing key.
+        type: string
+        default: ""
       python:
         description: The Python to run on, 3.11 or later.
         type: string
@@ -46,6 +50,9 @@ on:
         required: false
       model-key:
         description: The key for resolver.model. Only the model job sees it.
+        required: false
+      signing-key:
+        description: A private SSH or OpenPGP key that signs the commits. Only the publish job sees it.
         required: false
     outputs:
       pull-requests:
@@ -339,6 +346,8 @@ jobs:
           repo: ${{ runner.temp }}/no-checkout
           app-id: ${{ inputs.app-id }}
           app-private-key: ${{ secrets.app-private-key }}
+          signing-key: ${{ secrets.signing-key }}
+          committer: ${{ inputs.committer }}
           upstream-token: ${{ secrets.upstream-token }}
           plan-digest: ${{ needs.plan.outputs.digest }}
           resolutions-digest: ${{ env.RESOLUTIONS }}

@@ -38,7 +38,9 @@ def read_comment(
     if not options.is_rehearsal:
         with suppress(ForgeError):  # A reaction is a courtesy.
             forge.react(comment, "-1" if refusal else "eyes")
-        work.reply = Reply.start(forge, issue, comment, refusal or "Working on it.")
+        work.reply = Reply(issue, str(comment), event.get("comment.user.login"))
+        if not refusal:
+            work.reply.write(forge, "Working on it.", notifies=False)
     if refusal:
         work.remarks.append(refusal)
         return []
@@ -81,9 +83,10 @@ class _CommandReader:
         flags = command.flags
         resolve = self._options.resolve and "--no-resolve" not in flags
         options = replace(self._options, with_deps="--with-deps" in flags, resolve=resolve)
-        if command.verb == "backport" and command.prs:
+        if command.verb == "backport" and (command.prs or command.commits):
             targets = self._workspace.fetched_targets(command.targets or self._targets)
-            self.requests += self._engine.requests.named(targets, command.prs, (), options, bundle="--bundle" in flags)
+            requests, bundle = self._engine.requests, "--bundle" in flags
+            self.requests += requests.named(targets, command.prs, command.commits, options, bundle=bundle)
         elif command.verb == "backport":
             self._backport_this(command, options)
         elif command.verb == "retry":
@@ -91,10 +94,16 @@ class _CommandReader:
         elif command.verb in ("defer", "wont-port"):
             choice = Choice.NONE if "--undo" in flags else Choice(command.verb)
             self._work.decisions.append(
-                DecisionRequest(choice=choice, reason=command.reason, prs=command.prs, targets=self._targets)
+                DecisionRequest(
+                    choice=choice,
+                    reason=command.reason,
+                    prs=command.prs,
+                    commits=command.commits,
+                    targets=self._targets,
+                )
             )
         elif command.verb == "status":
-            self._status(command.prs)
+            self._status(command.prs, command.commits)
         else:
             mistake = command.mistake and shorten(command.mistake, 200)
             self._work.remarks.append(self._workspace.templates.render("help.md.j2", mistake=mistake))
@@ -126,7 +135,7 @@ class _CommandReader:
     def _retry(self) -> None:
         pull = self._this_pull("/reactor retry")
         request = None
-        if pull.head_is_ours and pull.head.startswith(BRANCH_PREFIX) and not pull.merged:
+        if pull.head_is_pushable and pull.head.startswith(BRANCH_PREFIX) and not pull.merged:
             # The PR may be closed, and then gets a successor.
             ours = self._engine.observer.pulls.at(pull.base, pull.head)
             named = replace(ours, pull=pull, marker=marker_in(pull.body))
@@ -138,11 +147,11 @@ class _CommandReader:
             )
         self.requests.append(request)
 
-    def _status(self, prs: tuple[str, ...]) -> None:
+    def _status(self, prs: tuple[str, ...], commits: tuple[str, ...]) -> None:
         workspace = self._workspace
-        query = Query(pr_numbers(prs, workspace.upstream.project), forecast=bool(prs))
+        query = Query(pr_numbers(prs, workspace.upstream.project), commits, forecast=bool(prs or commits))
         statuses = [
             status_json(status) | {"lag": lag_sentence(code(status.ledger.target), status.overview)}
             for status in status_of(workspace, workspace.fetched_targets(self._targets), query)
         ]
-        self._work.remarks.append(workspace.templates.render("status.md.j2", targets=statuses, named=bool(prs)))
+        self._work.remarks.append(workspace.templates.render("status.md.j2", targets=statuses, named=query.forecast))

@@ -7,13 +7,15 @@ from reactor.actions.comments import read_comment
 from reactor.actions.labels import Wish, pushed_wishes, requests_for, unmet_wishes, wishes_of
 from reactor.actions.queue import Queue
 from reactor.actions.runner import Event
-from reactor.actions.work import Work
+from reactor.actions.work import LabelAnswer, Reply, Work
+from reactor.engine.attempts import FailedAttempts
 from reactor.engine.engine import Engine
 from reactor.engine.upkeep import Upkeep, leftovers
 from reactor.errors import ReactorError, UsageError
 from reactor.forge.protocol import BRANCH_PREFIX, Forge
 from reactor.model import Branch
 from reactor.plan.request import Options, Request
+from reactor.storage import digest
 from reactor.workspace import Workspace
 
 _SCHEDULES = ("schedule", "repository_dispatch", "workflow_dispatch")
@@ -31,9 +33,9 @@ def forge_of(workspace: Workspace) -> Forge:
 
 class EventReader:
     def __init__(
-        self, engine: Engine, event: Event, targets: Sequence[str], options: Options, turn: int | None = None
+        self, engine: Engine, event: Event, targets: Sequence[str], options: Options, *, in_phases: bool = False
     ) -> None:
-        """`targets` and `options` are the command line's. For `turn`, see `Queue.choose`."""
+        """`targets` and `options` are the command line's. `in_phases`, this is the only look at the queue."""
         if event.name not in _TRIGGERS:
             raise UsageError(
                 "event", f"Reactor does not handle {event.name} events. It handles {', '.join(_TRIGGERS)}."
@@ -44,7 +46,7 @@ class EventReader:
         self._forge = forge_of(engine.workspace)
         self._event = event
         self._options = options
-        self._turn = turn
+        self._in_phases = in_phases
         holder = "inputs" if event.name == "workflow_dispatch" else "client_payload"
         self._prs = event.words(f"{holder}.pr", f"{holder}.prs")
         self._targets = event.words(f"{holder}.target", f"{holder}.targets") or tuple(targets)
@@ -61,7 +63,7 @@ class EventReader:
     def queued(self, name: Branch, tried: Set[str] = frozenset()) -> list[Request]:
         """What the schedule takes next on a target, in the room that there is now."""
         queue = Queue(self._engine, self._engine.workspace.target(name), self._options)
-        requests = queue.choose(tried, self._turn)
+        requests = queue.choose(tried, with_spares=self._in_phases)
         self._remark(queue.remarks)
         return requests
 
@@ -80,7 +82,7 @@ class EventReader:
             self._read_push()
         elif name == "pull_request":
             pull = self._forge.pull(self._event.need("pull_request.number", int))
-            self._add_wishes(wishes_of([pull] if pull else []))
+            self._add_wishes(wishes_of([pull] if pull else [], engine.workspace.settings))
         elif name in _WAKE_UPS:
             self._keep_up(renews_drafts=False)
         elif self._prs:
@@ -96,18 +98,19 @@ class EventReader:
             return
         if self._engine.workspace.fork.own_branches(branch):
             self._keep_up(renews_drafts=False)
-        self._add_wishes(pushed_wishes(self._engine.workspace.fork, self._forge, self._event, branch))
+        self._add_wishes(pushed_wishes(self._engine.workspace, self._forge, self._event, branch))
 
     def _read_schedule(self) -> None:
         engine, work = self._engine, self.work
         targets = engine.workspace.fetched_targets(self._targets)
+        work.scheduled = [target.name for target in targets]
         for target in targets:
             engine.observer.ledger(target)  # If upstream cannot be read, nothing is done at all.
         self._keep_up(renews_drafts=True)
         for target in targets:
             if leftovers(engine.observer, target):
                 work.untidy.append(target.name)
-            most = None if self._turn is None else max(0, limits.MATRIX_JOBS - len(work.requests))
+            most = max(0, limits.MATRIX_JOBS - len(work.requests)) if self._in_phases else None
             self._add(self.queued(target.name)[:most])
         self._add_wishes(unmet_wishes(engine, self._forge))
 
@@ -118,8 +121,21 @@ class EventReader:
 
     def _add_wishes(self, wishes: Sequence[Wish]) -> None:
         requests, mistakes = requests_for(self._engine, wishes, self._options)
-        self.errors += mistakes
+        if self.work.scheduled is not None:
+            requests = [request for request in requests if not self._would_repeat(request)]
+        self.errors += mistakes.values()
         self._add(requests)
+        for wish in () if self._options.is_rehearsal else wishes:
+            is_just_labelled = self._event.get("label.name") == wish.label
+            asker = (self._event.get("sender.login") if is_just_labelled else None) or wish.pull.author
+            reply = Reply(wish.pull.number, f"label {digest(wish.target)}", asker)
+            self.work.label_answers.append(
+                LabelAnswer(reply, wish.target, mistakes[wish].message if wish in mistakes else None)
+            )
+
+    def _would_repeat(self, request: Request) -> bool:
+        attempts = FailedAttempts(self._engine.observer.target_of(request))
+        return attempts.would_repeat(request, request.changes[0].sha) is not None
 
     def _add(self, requests: Sequence[Request]) -> None:
         for request in requests:

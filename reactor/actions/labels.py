@@ -12,8 +12,9 @@ from reactor.errors import UsageError
 from reactor.forge.protocol import Forge, PullRequest
 from reactor.model import Branch, State
 from reactor.plan.request import Options, Policy, Request
-from reactor.pulls.write import TRIGGER_LABEL
-from reactor.remotes.fork import BRANCH_PREFIX, Fork
+from reactor.remotes.fork import BRANCH_PREFIX
+from reactor.settings.schema import Settings
+from reactor.workspace import Workspace
 
 # How many of the PRs that were closed or changed last are looked at.
 _PULLS_FOR_A_PUSH = 300
@@ -24,24 +25,26 @@ class Wish(Struct, frozen=True):
     """One label of one merged PR."""
 
     pull: PullRequest
+    label: str
     target: Branch
 
 
-def wishes_of(pulls: Sequence[PullRequest]) -> list[Wish]:
-    labels = ((pull, TRIGGER_LABEL.fullmatch(label)) for pull in pulls if pull.merged for label in pull.labels)
-    return [Wish(pull, Branch(label[1])) for pull, label in labels if label]
+def wishes_of(pulls: Sequence[PullRequest], settings: Settings) -> list[Wish]:
+    labels = ((pull, label) for pull in pulls if pull.merged for label in pull.labels)
+    wishes = (Wish(pull, label, Branch(name)) for pull, label in labels if (name := settings.target_of_label(label)))
+    return list({(wish.pull.number, wish.target): wish for wish in wishes}.values())
 
 
-def pushed_wishes(fork: Fork, forge: Forge, event: Event, branch: Branch) -> list[Wish]:
+def pushed_wishes(workspace: Workspace, forge: Forge, event: Event, branch: Branch) -> list[Wish]:
     """The pushed commits come from git, because one push can bring several PRs and the payload's list is cut."""
-    repo = fork.repo
-    fork.tip(branch)
+    repo = workspace.repo
+    workspace.fork.tip(branch)
     before, after = (repo.find(f"{event.get(key)}^{{commit}}") for key in ("before", "after"))
     if after is None:
         raise UsageError("event", f"The pushed commit is no longer on {branch}, so nothing was backported.")
     pushed = repo.shas("--first-parent", "--reverse", after, f"^{before}") if before else [after]
     pulls = {pull.merge_commit: pull for pull in forge.merged_pulls("", branch, most=_PULLS_FOR_A_PUSH)}
-    return wishes_of([pulls[sha] for sha in pushed if sha in pulls])
+    return wishes_of([pulls[sha] for sha in pushed if sha in pulls], workspace.settings)
 
 
 def unmet_wishes(engine: Engine, forge: Forge) -> list[Wish]:
@@ -49,31 +52,33 @@ def unmet_wishes(engine: Engine, forge: Forge) -> list[Wish]:
     branches = [name for name in engine.workspace.fork.listing.branches if not name.startswith(BRANCH_PREFIX)]
     if len(branches) < 2:
         return []
-    wishes = wishes_of(forge.merged_pulls("", most=_PULLS_FOR_A_SWEEP))
+    wishes = wishes_of(forge.merged_pulls("", most=_PULLS_FOR_A_SWEEP), engine.workspace.settings)
     wishes = [wish for wish in wishes if wish.target in branches and wish.pull.base in branches]
     if not wishes:
         return []
-    pulls = engine.observer.pulls.open_pulls() + forge.closed_backports(
+    pulls = engine.observer.pulls.proposals() + forge.closed_backports(
         min(wish.pull.merged_at or "" for wish in wishes)
     )
     return [wish for wish in wishes if _is_pending(engine, wish, pulls)]
 
 
-def requests_for(engine: Engine, wishes: Sequence[Wish], options: Options) -> tuple[list[Request], list[UsageError]]:
+def requests_for(
+    engine: Engine, wishes: Sequence[Wish], options: Options
+) -> tuple[list[Request], dict[Wish, UsageError]]:
     """The requests, and the labels' mistakes. One of those does not hold up the other backports."""
 
     def route(wish: Wish) -> tuple[str, str]:
         return wish.pull.base, wish.target
 
-    requests, mistakes = [], []
+    requests, mistakes = [], {}
     for _, group in groupby(sorted(wishes, key=route), key=route):
         alone: list[Request] = []
         for wish in group:
             try:
                 alone += own_pull_requests(engine, wish.pull, [wish.target], options)
             except UsageError as error:
-                label = f"backport {wish.target}"
-                mistakes.append(UsageError(error.code, f"The label {label!r} of #{wish.pull.number}: {error.message}"))
+                cause = f"The label {wish.label!r} of #{wish.pull.number}: {error.message}"
+                mistakes[wish] = UsageError(error.code, cause)
         requests += _with_stacks_bundled(engine, alone)
     return requests, mistakes
 

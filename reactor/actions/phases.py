@@ -13,7 +13,6 @@ file, so the digests of the others travel apart, as job outputs.
 
 import base64
 import hashlib
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
@@ -104,12 +103,12 @@ def plan_phase(
 ) -> tuple[Handled, dict[str, object]]:
     """Also returns the job's outputs."""
     engine = _engine(workspace)
-    reader = EventReader(engine, event, targets, options, turn=int(os.environ.get("GITHUB_RUN_NUMBER") or 0))
+    reader = EventReader(engine, event, targets, options, in_phases=True)
     work = reader.read()
     handled = Handled(work, errors=reader.errors)
     count = len(work.requests)
     limits.refuse_above(limits.MATRIX_JOBS, count, "The number of PRs in one run", "Ask for fewer at a time.")
-    report(workspace, handled, unfinished=True)
+    report(engine, handled, options, is_final=not work.needs_publishing)
     work.remarks += [f"Failed: {code(error.message)}" for error in handled.errors]
     runs: list[Run] = []
     outcomes: list[Outcome] = []

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence, Set
 
 from msgspec.structs import replace
 
+from reactor.engine.attempts import FailedAttempts
 from reactor.engine.engine import Engine
 from reactor.errors import ReactorError
 from reactor.ledger.entry import Entry
 from reactor.model import CommitId, State
 from reactor.pick.origins import builds_on
+from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import CatchUp
 from reactor.plan.request import MergeUpstream, Options, Origin, Policy, Request
 from reactor.plan.watching import selected_by
+from reactor.pulls.marker import DraftReason
 from reactor.pulls.read import BranchKind, branch_name, short_name
 from reactor.pulls.readiness import Room
 from reactor.remotes.landing import change_with_commit
@@ -32,13 +35,14 @@ class Queue:
         self._watch = target.settings.watch
         self._ledger = engine.observer.ledger(target)
         self._open = engine.observer.pulls.open_on(target.name)
+        self._barriers = Barriers(self._ledger, target.settings.paths.barrier)
+        self._attempts = FailedAttempts(target)
         self._turned_away = {pull.head for pull in engine.observer.pulls.open_pulls() if pull.base != target.name}
 
-    def choose(self, tried: Set[str], turn: int | None) -> list[Request]:
+    def choose(self, tried: Set[str], *, with_spares: bool) -> list[Request]:
         """As many as there is room for, were all their tests to pass. `tried` are commits that had their chance.
 
-        A caller that cannot ask again gives a `turn`, which counts its runs. Where a red pick would become no PR,
-        it then gets spares too, other ones at each turn, so that red picks cannot keep a clean one waiting.
+        A caller that cannot ask again wants spares too, for the places of red picks that become no PR.
         """
         room = Room.beside(self._open, self._watch)
         if self._watch.mode == "merge":
@@ -48,18 +52,20 @@ class Queue:
         entries = [entry for entry in self._watched() if entry.commit.sha not in tried]
         entries = [entry for entry in entries if later.isdisjoint((entry.commit.name, entry.commit.sha[:12]))]
         if self._watch.bundle:
+            coming = {entry.commit.sha for entry in entries}
+            entries = [entry for entry in entries if not self._barriers.before(entry.commit, coming)]
             return [] if later else self._bundle(entries, room)
+        entries = [entry for entry in entries if not self._barriers.before(entry.commit)]
+        # What has failed before comes last, so that it cannot keep a clean pick waiting.
+        entries.sort(key=lambda entry: entry.commit.sha in self._attempts.by_commit)
         chosen = list(self._singles(entries, room, set()))
         requests, drafts = [request for request, _ in chosen], sum(is_draft for _, is_draft in chosen)
         ready = len(chosen) - drafts
         red_gets_a_pr = self._target.settings.on_test_failure != "stop" and room.drafts - drafts >= ready
-        if turn is None or red_gets_a_pr or not 0 < room.ready <= ready:
+        if not with_spares or red_gets_a_pr or not 0 < room.ready <= ready:
             return requests
         seen = {commit.sha for request in requests for commit in request.commits}
-        spares = max(ready, _FEWEST_SPARES)
-        rest = [entry for entry in entries if entry.commit.sha not in seen]
-        start = turn * spares % len(rest) if len(rest) > spares else 0
-        return requests + [request for request, _ in self._singles(rest[start:] + rest[:start], Room(spares, 0), seen)]
+        return requests + [request for request, _ in self._singles(entries, Room(max(ready, _FEWEST_SPARES), 0), seen)]
 
     def _watched(self) -> list[Entry]:
         entries = [entry for entry in self._ledger.entries if entry.state == State.PENDING or entry.may_retry]
@@ -72,7 +78,8 @@ class Queue:
         request = self._engine.requests.merge(self._target, MergeUpstream(), self._options, Origin.SCHEDULE)
         plan, ours = self._engine.observer.leased(request)
         was_closed = any(pull.head == ours.branch and not pull.merged for pull in self._ledger.pulls)
-        return [plan.request] if plan.steps and not was_closed else []
+        is_wanted = plan.steps and not was_closed and not self._attempts.would_repeat(plan.request, plan.steps[0].sha)
+        return [plan.request] if is_wanted else []
 
     def _bundle(self, entries: Sequence[Entry], room: Room) -> list[Request]:
         """One ready bundle at a time, since the next builds on it. A resolution would make it all a draft."""
@@ -81,7 +88,8 @@ class Queue:
             return []
         requests, options = self._engine.requests, replace(self._options, resolve=False)
         changes = requests.next_changes(self._target, entries, CatchUp(count=self._watch.bundle_size), options)
-        return [requests.new(self._target, Policy.CATCH_UP, changes, options, Origin.SCHEDULE)] if changes else []
+        request = requests.new(self._target, Policy.CATCH_UP, changes, options, Origin.SCHEDULE)
+        return [request] if changes and not self._attempts.would_repeat(request, changes[0].sha) else []
 
     def _singles(self, entries: Sequence[Entry], room: Room, seen: set[CommitId]) -> Iterator[tuple[Request, bool]]:
         """Each request, and whether it will be a draft even if its tests pass."""
@@ -128,7 +136,19 @@ class Queue:
             return None
         request = self._engine.requests.new(self._target, Policy.WHOLE, [change], self._options, Origin.SCHEDULE)
         plan = self._engine.observer.plan(request)
-        is_draft = self._engine.will_be_draft(plan)
-        if not room.has(draft=is_draft) or any(commit.sha in coming for commit in plan.needs):
+        if any(commit.sha in coming for commit in plan.needs):
             return None
-        return request, is_draft
+        reason = self._engine.draft_reason(plan)
+        if attempt := self._attempts.would_repeat(request, change.sha):
+            reason = DraftReason.CONFLICT if attempt.conflicts else DraftReason.FAILED
+        if not room.has(draft=reason is not None) or self._would_be_stopped(reason, is_known=attempt is not None):
+            return None
+        return request, reason is not None
+
+    def _would_be_stopped(self, reason: DraftReason | None, *, is_known: bool) -> bool:
+        """Whether the settings allow no such draft. Until a resolver has been asked, a conflict may yet be settled."""
+        settings = self._target.settings
+        if reason == DraftReason.CONFLICT:
+            has_resolver = self._options.resolve and bool(settings.resolver.command or settings.resolver.model)
+            return settings.on_conflict == "stop" and (is_known or not has_resolver)
+        return reason == DraftReason.FAILED and settings.on_test_failure == "stop"

@@ -13,17 +13,37 @@ from reactor.render.text import lines_of
 
 _COMMAND = re.compile(r"/(reactor|backport)(?:[:\s]+(.*))?", re.IGNORECASE)
 _CODE_OR_HIDDEN = re.compile(r"(?<!`)(`+)(?!`).*?(?:(?<!`)\1(?!`))|<!--.*?(?:-->|\Z)", re.DOTALL)
+_COMMIT = re.compile(r"(?:https?://\S+/commit/)?([0-9a-fA-F]{7,40})")
 _FLAGS = ("--with-deps", "--bundle", "--no-resolve")
 
 
 class SlashCommand(Struct, frozen=True):
     verb: Literal["backport", "retry", "defer", "wont-port", "status", "help"]
-    prs: tuple[str, ...] = ()
+    # PRs and commits, as they were written.
+    changes: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     reason: str = ""
     # What was wrong, where "help" stands in for a command that was not understood.
     mistake: str | None = None
+
+    @property
+    def prs(self) -> tuple[str, ...]:
+        return tuple(word for word in self.changes if not _hash_in(word))
+
+    @property
+    def commits(self) -> tuple[str, ...]:
+        return tuple(filter(None, map(_hash_in, self.changes)))
+
+
+def _hash_in(word: str) -> str | None:
+    """No project has a million PRs, so seven digits are a hash. `#` makes them a number."""
+    found = _COMMIT.fullmatch(word)
+    return found[1] if found else None
+
+
+def _names_a_change(word: str) -> bool:
+    return is_pr_reference(word) or _hash_in(word) is not None
 
 
 def commands_in(comment: str) -> list[SlashCommand]:
@@ -55,7 +75,7 @@ def _parse(text: str) -> SlashCommand:
         return _backport(words)
     if verb in ("defer", "wont-port"):
         return _decision("defer" if verb == "defer" else "wont-port", rest)
-    if verb == "status" and all(map(is_pr_reference, words)) and len(words) <= limits.PRS_PER_COMMENT:
+    if verb == "status" and all(map(_names_a_change, words)) and len(words) <= limits.PRS_PER_COMMENT:
         return SlashCommand("status", tuple(words))
     if verb in ("retry", "help", "") and not words:
         return SlashCommand("retry" if verb == "retry" else "help")
@@ -67,8 +87,8 @@ def _backport(words: list[str]) -> SlashCommand:
     plain = [word for word in words if word.lower() not in _FLAGS]
     to = next((at for at, word in enumerate(plain) if word.lower() == "to"), len(plain))
     prs, targets = plain[:to], plain[to + 1 :]
-    if odd := [word for word in prs if not is_pr_reference(word)] + [word for word in targets if word.startswith("-")]:
-        return SlashCommand("help", mistake=f"{odd[0]} is neither a PR nor an option")
+    if odd := [word for word in prs if not _names_a_change(word)] + [word for word in targets if word.startswith("-")]:
+        return SlashCommand("help", mistake=f"{odd[0]} is neither a PR, a commit nor an option")
     if not targets and (not prs or to < len(plain)):
         return SlashCommand("help", mistake="it names no PR or no branch")
     if len(prs) + len(targets) > limits.PRS_PER_COMMENT:
@@ -81,9 +101,9 @@ def _decision(verb: Literal["defer", "wont-port"], text: str) -> SlashCommand:
     prs = tuple(filter(None, first.strip("<>:").split(",")))
     if (
         not prs
-        or not all(map(is_pr_reference, prs))
+        or not all(map(_names_a_change, prs))
         or not reason
-        or (first.endswith(",") and is_pr_reference(reason.split()[0]))
+        or (first.endswith(",") and _names_a_change(reason.split()[0]))
     ):
         return SlashCommand("help", mistake=f"{verb} takes one PR, then a reason")
     if reason.lower() == "--undo":

@@ -1,5 +1,7 @@
 """All that an event asks for, and the one comment that answers a command."""
 
+import re
+
 from msgspec import Struct, field
 
 from reactor import limits
@@ -12,21 +14,39 @@ REPLY_MARK = "<!-- reactor reply to "
 
 
 class Reply(Struct, frozen=True):
-    """The comment that answers a command. It is edited as the work goes on."""
+    """The one comment that answers a command or a label. A run that is repeated edits it."""
 
-    command: int
-    comment: int
+    issue: int
+    # What it answers: the id of a comment, or a label's branch.
+    cause: str
+    asker: str | None
 
-    @classmethod
-    def start(cls, forge: Forge, issue: int, command: int, text: str) -> "Reply":
-        """A run that is repeated finds its earlier comment. Anyone can type the mark, so the author counts too."""
-        mark = _body(command, "").strip()
-        marked = [comment for comment in forge.comments(issue) if comment.body.startswith(mark)]
-        ours = next((comment for comment in marked if comment.by_bot or comment.author == forge.own_login()), None)
-        return cls(command, ours.id if ours else forge.add_comment(issue, _body(command, text)))
+    def write(self, forge: Forge, text: str, *, notifies: bool = True) -> None:
+        mark = f"{REPLY_MARK}{self.cause} -->\n"
+        room = limits.PR_BODY_CHARACTERS // 2
+        if len(text) > room:
+            text = text[:room].rpartition("\n")[0] + "\n\nThe rest was cut. The run's log has it all."
+        is_a_person = self.asker is not None and re.fullmatch(r"[\w.-]+", self.asker) is not None
+        body = f"{mark}@{self.asker}\n\n{text}" if notifies and is_a_person else mark + text
+        # Anyone can type the mark, so the author counts too.
+        marked = (each for each in forge.comments(self.issue) if each.body.replace("\r", "").startswith(mark))
+        earlier = next((each for each in marked if each.by_bot or each.author == forge.own_login()), None)
+        if earlier is None:
+            forge.add_comment(self.issue, body)
+        elif earlier.body.strip() != body.strip():
+            forge.edit_comment(earlier.id, body)
 
-    def edit(self, forge: Forge, text: str) -> None:
-        forge.edit_comment(self.comment, _body(self.command, text))
+
+class LabelAnswer(Struct, frozen=True):
+    """What is owed to whoever put a backport label on one of the fork's PRs."""
+
+    reply: Reply
+    target: Branch
+    mistake: str | None = None
+
+    def is_about(self, request: Request) -> bool:
+        is_named = any(change.pr == self.reply.issue for change in request.changes)
+        return is_named and request.source is not None and request.target == self.target
 
 
 class Work(Struct):
@@ -37,6 +57,9 @@ class Work(Struct):
     # The targets on which branches or PRs of Reactor's are left over.
     untidy: list[Branch] = field(default_factory=list)
     reply: Reply | None = None
+    label_answers: list[LabelAnswer] = field(default_factory=list)
+    # The targets that the schedule follows. None for any other event.
+    scheduled: list[Branch] | None = None
     # Paragraphs of Markdown: answers, refusals, and why there is nothing to do.
     remarks: list[str] = field(default_factory=list)
 
@@ -52,10 +75,3 @@ class Work(Struct):
 
 def _subject(request: Request) -> tuple[Branch, bool, set[CommitId]]:
     return request.target, request.merge is not None, {commit.sha for commit in request.commits}
-
-
-def _body(command: int, text: str) -> str:
-    room = limits.PR_BODY_CHARACTERS // 2
-    if len(text) > room:
-        text = text[:room].rpartition("\n")[0] + "\n\nThe rest was cut. The run's log has it all."
-    return f"{REPLY_MARK}{command} -->\n{text}"

@@ -7,7 +7,7 @@ from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.summary import finish, show_progressed
-from reactor.cli.terminal import Terminal, session
+from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
 from reactor.engine.inputs import Inputs
 from reactor.engine.pause import hand_over, keys_of
@@ -20,48 +20,29 @@ from reactor.workspace import Workspace, WorkspaceOptions
 _AT_ANY_CONFLICT = Inputs(pauses_at_any=True)
 
 
+@o.command(*o.TESTING, "retest", "with_deps", "no_resolve", "force", "note")
 def backport(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     pr: o.Prs = None,
     commit_hash: o.Commits = None,
     target: o.Targets = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    retest: o.Retest = False,
-    with_deps: o.WithDeps = False,
-    bundle: o.Bundle = False,
+    bundle: Annotated[bool, Option("--bundle", help="One PR for all that was asked for.")] = False,
     pause: o.Pause = False,
-    no_resolve: o.NoResolve = False,
-    force: o.Force = False,
-    note: o.Note = None,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Backport merged upstream PRs or commits."""
-    with session(json) as terminal:
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            retest=retest,
-            with_deps=with_deps,
-            resolve=not no_resolve,
-            force=force,
-            note=note,
-        )
-        engine = Engine(Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress))
-        targets = engine.workspace.fetched_targets(target or ())
-        requests = engine.requests.named(targets, pr or (), commit_hash or (), options, bundle=bundle)
-        _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
+    engine = Engine(Workspace(place, terminal.progress))
+    targets = engine.workspace.fetched_targets(target or ())
+    requests = engine.requests.named(targets, pr or (), commit_hash or (), options, bundle=bundle)
+    _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
 
 
+@o.command(*o.TESTING, "retest", "with_deps", "no_resolve", "note")
 def cherrypick(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     num_commits: Annotated[
         int | None, Option("--num-commits", "-n", metavar="N", min=1, help="How many to try. Default: 1.")
     ] = None,
@@ -71,49 +52,28 @@ def cherrypick(
     pause: o.Pause = False,
     extend: Annotated[bool, Option("--extend", help="Add the next commits to the open bundle.")] = False,
     target: o.Targets = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    retest: o.Retest = False,
-    with_deps: o.WithDeps = False,
     bundle: Annotated[bool, Option("--bundle", help="Changes nothing: this is always a bundle.")] = False,
-    no_resolve: o.NoResolve = False,
-    note: o.Note = None,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Take the next pending upstream commits, in order, as one bundle."""
-    with session(json) as terminal:
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            retest=retest,
-            with_deps=with_deps,
-            resolve=not no_resolve,
-            note=note,
-        )
-        engine = Engine(Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress))
-        targets = engine.workspace.fetched_targets(target or ())
-        if extend and len(targets) > 1:
-            raise UsageError("one-at-a-time", "Extend one bundle at a time.", remedy="Give one --target.")
-        if extend and (extension := engine.requests.extension(targets[0], num_commits, options, pause=pause)):
-            request, added = extension
-            if not added:
-                terminal.say("No later commit is pending.")
-            _carry_out(terminal, engine, [request], Inputs(pauses=keys_of(added)) if pause else None)
-        asked = CatchUp(count=num_commits or 1, from_frontier=from_frontier, with_conflicts=pause)
-        requests = [engine.requests.catch_up(each, asked, options) for each in targets]
-        _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
+    engine = Engine(Workspace(place, terminal.progress))
+    targets = engine.workspace.fetched_targets(target or ())
+    if extend and len(targets) > 1:
+        raise UsageError("one-at-a-time", "Extend one bundle at a time.", remedy="Give one --target.")
+    if extend and (extension := engine.requests.extension(targets[0], num_commits, options, pause=pause)):
+        request, added = extension
+        if not added:
+            terminal.say("No later commit is pending.")
+        _carry_out(terminal, engine, [request], Inputs(pauses=keys_of(added)) if pause else None)
+    asked = CatchUp(count=num_commits or 1, from_frontier=from_frontier, with_conflicts=pause)
+    requests = [engine.requests.catch_up(each, asked, options) for each in targets]
+    _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
 
 
+@o.command(*o.TESTING, "retest", "no_resolve", "note")
 def merge(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     to: Annotated[
         str | None, Option("--to", metavar="REV", help="Merge this very commit, even if it conflicts.")
     ] = None,
@@ -122,37 +82,12 @@ def merge(
     ] = None,
     pause: o.Pause = False,
     target: o.Targets = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    retest: o.Retest = False,
-    no_resolve: o.NoResolve = False,
-    note: o.Note = None,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Merge upstream, as far as it merges cleanly and passes the tests."""
-    with session(json) as terminal:
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            retest=retest,
-            resolve=not no_resolve,
-            note=note,
-        )
-        asked = MergeUpstream(to=to, exact=to is not None or pause, revert=tuple(revert or ()))
-        engine = Engine(Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress))
-        requests = [
-            engine.requests.merge(each, asked, options) for each in engine.workspace.fetched_targets(target or ())
-        ]
-        _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
+    asked = MergeUpstream(to=to, exact=to is not None or pause, revert=tuple(revert or ()))
+    engine = Engine(Workspace(place, terminal.progress))
+    requests = [engine.requests.merge(each, asked, options) for each in engine.workspace.fetched_targets(target or ())]
+    _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
 
 
 def _carry_out(terminal: Terminal, engine: Engine, requests: list[Request], pauses: Inputs | None) -> NoReturn:

@@ -7,7 +7,7 @@ from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.summary import show_delivery
-from reactor.cli.terminal import Terminal, session
+from reactor.cli.terminal import Terminal
 from reactor.engine.deciding import Decided, DecisionRequest, record_decisions
 from reactor.engine.engine import Engine
 from reactor.engine.result import delivery_json
@@ -19,36 +19,31 @@ from reactor.workspace import Workspace, WorkspaceOptions
 
 
 def _command(choice: Choice, description: str) -> Callable[..., None]:
+    @o.command(*o.PUBLISHING, listing="decisions")
     def command(
+        terminal: Terminal,
+        place: WorkspaceOptions,
+        options: Options,
         pr: o.Prs = None,
         commit_hash: o.Commits = None,
         reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why. Needed, except with --undo.")] = "",
         and_blocked: Annotated[bool, Option("--and-blocked", help="Decide all that it holds up too.")] = False,
         undo: Annotated[bool, Option("--undo", help="Take the decision back.")] = False,
         target: o.Targets = None,
-        dry_run: o.DryRun = False,
-        no_submit: o.NoSubmit = False,
-        repo: o.Repo = ".",
-        upstream: o.Upstream = None,
-        upstream_branch: o.UpstreamBranch = None,
-        remote: o.Remote = None,
-        config: o.Config = None,
-        json: o.Json = False,
     ) -> None:
-        with session(json, "decisions") as terminal:
-            asked = DecisionRequest(
-                choice=Choice.NONE if undo else choice,
-                reason=reason,
-                prs=tuple(pr or ()),
-                commits=tuple(commit_hash or ()),
-                targets=tuple(target or ()),
-                and_blocked=and_blocked,
-            )
-            workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
-            decisions = record_decisions(Engine(workspace), asked, Options(dry_run=dry_run, no_submit=no_submit))
-            for decided in decisions:
-                _show(terminal, decided)
-            terminal.document({"decisions": [row for decided in decisions for row in _rows(decided)]})
+        asked = DecisionRequest(
+            choice=Choice.NONE if undo else choice,
+            reason=reason,
+            prs=tuple(pr or ()),
+            commits=tuple(commit_hash or ()),
+            targets=tuple(target or ()),
+            and_blocked=and_blocked,
+        )
+        workspace = Workspace(place, terminal.progress)
+        decisions = record_decisions(Engine(workspace), asked, options)
+        for decided in decisions:
+            _show(terminal, decided)
+        terminal.document({"decisions": [row for decided in decisions for row in _rows(decided)]})
 
     command.__doc__ = description
     return command

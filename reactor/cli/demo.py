@@ -10,7 +10,7 @@ from typer import Option
 from reactor.cli import options as o
 from reactor.cli.status import show_status
 from reactor.cli.summary import show_result, show_stop
-from reactor.cli.terminal import Terminal, session
+from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
 from reactor.engine.inputs import Inputs
 from reactor.engine.pause import Continuation, Pause, hand_over
@@ -25,14 +25,15 @@ from reactor.status.query import Query, status_of
 from reactor.workspace import Workspace, WorkspaceOptions
 
 
+@o.command(place=())
 def demo(
+    terminal: Terminal,
     keep: Annotated[
         Path | None, Option(metavar="DIR", help="Leave the sample repositories in this new folder.")
     ] = None,
-    json: o.Json = False,
 ) -> None:
     """Show the whole job on sample repositories, with no token or network."""
-    with session(json) as terminal, tempfile.TemporaryDirectory(prefix="reactor-demo-") as temporary:
+    with tempfile.TemporaryDirectory(prefix="reactor-demo-") as temporary:
         if keep and keep.exists():
             raise UsageError("bad-path", f"{keep} exists.", remedy="Give --keep a new folder.")
         # As a user would, so that the demo leaves nothing in their cache.

@@ -1,5 +1,6 @@
 """`reactor event` and `reactor poll`."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -13,13 +14,16 @@ from reactor.actions.handling import Handled, handle
 from reactor.actions.runner import Event, add_summary, read_event, set_outputs
 from reactor.cli import options as o
 from reactor.cli.summary import show_result, show_tests
-from reactor.cli.terminal import Terminal, session
+from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
 from reactor.engine.result import error_json, results_json
 from reactor.engine.run import Tools
 from reactor.errors import UsageError
 from reactor.plan.request import Options
+from reactor.render.text import one_line, some
 from reactor.resolve.resolution import ResolvedBy
+from reactor.status.agenda import Agenda, Mention, agenda_json
+from reactor.status.lag import day
 from reactor.workspace import Workspace, WorkspaceOptions
 
 SkipCommand = Annotated[bool, Option("--skip-resolver-command", help="Run neither resolver.command nor the fixups.")]
@@ -37,7 +41,11 @@ class Phase(StrEnum):
     PUBLISH = "publish"
 
 
+@o.command(*o.TESTING, "no_resolve")
 def event(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     phase: Annotated[Phase, Option(help="One part of the work, for a workflow of several jobs.")] = Phase.ALL,
     work: Annotated[Path, Option(metavar="DIR", help="The folder that the phases share.")] = Path("reactor-work"),
     job: Annotated[int, Option(metavar="N", help="Which of the plan's jobs to test.")] = 0,
@@ -48,80 +56,46 @@ def event(
     skip_resolver_command: SkipCommand = False,
     skip_model: SkipModel = False,
     target: o.Targets = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    no_resolve: o.NoResolve = False,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Handle the event that GITHUB_EVENT_NAME and GITHUB_EVENT_PATH name."""
-    with session(json) as terminal:
-        place, progress = WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            resolve=not no_resolve,
-        )
-        folder = phases.Folder(work, plan_digest, resolutions_digest)
-        handled, outputs = Handled(), dict[str, object]()
-        if phase in (Phase.RESOLVE, Phase.MODEL):
-            outputs = phases.resolve_phase(place, progress, folder, _MODEL if phase == Phase.MODEL else _COMMANDS)
-        elif phase == Phase.TEST:
-            show_tests(terminal, phases.test_phase(place, progress, folder, job))
-        elif phase == Phase.PUBLISH:
-            handled = phases.publish_phase(place, progress, folder, options)
-        elif (happened := read_event()).name == "issue_comment" and not commands_of(happened):
-            terminal.say("The comment holds no command.")
-        elif (workspace := Workspace(place, progress)).settings.forge != "github":
-            raise UsageError("event", "Events are for a fork on GitHub.", remedy="Run `reactor poll` on a schedule.")
-        elif phase == Phase.PLAN:
-            handled, outputs = phases.plan_phase(workspace, happened, target or (), options, folder)
-        else:
-            handled = handle(
-                Engine(workspace, _tools(skip_resolver_command, skip_model)), happened, target or (), options
-            )
-        _finish(terminal, handled, outputs)
+    progress = terminal.progress
+    folder = phases.Folder(work, plan_digest, resolutions_digest)
+    handled, outputs = Handled(), dict[str, object]()
+    if phase in (Phase.RESOLVE, Phase.MODEL):
+        outputs = phases.resolve_phase(place, progress, folder, _MODEL if phase == Phase.MODEL else _COMMANDS)
+    elif phase == Phase.TEST:
+        show_tests(terminal, phases.test_phase(place, progress, folder, job))
+    elif phase == Phase.PUBLISH:
+        handled = phases.publish_phase(place, progress, folder, options)
+    elif (happened := read_event()).name == "issue_comment" and not commands_of(happened):
+        terminal.say("The comment holds no command.")
+    elif (workspace := Workspace(place, progress)).settings.forge != "github":
+        raise UsageError("event", "Events are for a fork on GitHub.", remedy="Run `reactor poll` on a schedule.")
+    elif phase == Phase.PLAN:
+        handled, outputs = phases.plan_phase(workspace, happened, target or (), options, folder)
+    else:
+        handled = handle(Engine(workspace, _tools(skip_resolver_command, skip_model)), happened, target or (), options)
+    _finish(terminal, handled, outputs)
 
 
+@o.command(*o.TESTING, "no_resolve")
 def poll(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     skip_resolver_command: SkipCommand = False,
     skip_model: SkipModel = False,
     target: o.Targets = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    no_resolve: o.NoResolve = False,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Do what a scheduled run does: read CI's verdicts, look after open PRs, and open the next ones."""
-    with session(json) as terminal:
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            resolve=not no_resolve,
-        )
-        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
-        engine = Engine(workspace, _tools(skip_resolver_command, skip_model))
-        handled = handle(engine, Event("schedule", {}), target or (), options)
-        if not (handled.results or handled.work.remarks or handled.errors):
-            terminal.say("Nothing to do.")
-        _finish(terminal, handled, {})
+    workspace = Workspace(place, terminal.progress)
+    engine = Engine(workspace, _tools(skip_resolver_command, skip_model))
+    handled = handle(engine, Event("schedule", {}), target or (), options)
+    if not (
+        handled.results or handled.work.remarks or handled.errors or any(each.concerns for each in handled.agendas)
+    ):
+        terminal.say("Nothing to do.")
+    _finish(terminal, handled, {})
 
 
 def _tools(skip_resolver_command: bool, skip_model: bool) -> Tools:
@@ -140,6 +114,8 @@ def _finish(terminal: Terminal, handled: Handled, outputs: dict[str, object]) ->
         terminal.say(remark)
     for error in handled.errors:
         terminal.say(f"error: {error.message}", "red")
+    for agenda in handled.agendas:
+        _show_agenda(terminal, agenda)
     document = results_json(handled.results)
     document["error"] = document["error"] or error_json(next(iter(handled.errors), None))
     pulls = [result.delivery.pull.number for result in handled.results if result.delivery.pull]
@@ -148,5 +124,27 @@ def _finish(terminal: Terminal, handled: Handled, outputs: dict[str, object]) ->
     ]
     set_outputs({**outputs, "pull-requests": pulls, "results": brief})
     add_summary(handled.text)
-    terminal.document({**document, "remarks": handled.work.remarks, "outputs": outputs})
+    concerns = [concern for agenda in handled.agendas for concern in agenda_json(agenda)]
+    terminal.document({**document, "remarks": handled.work.remarks, "needs_a_person": concerns, "outputs": outputs})
     raise typer.Exit(handled.exit)
+
+
+def _show_agenda(terminal: Terminal, agenda: Agenda) -> None:
+    def names(commits: Sequence[Mention]) -> str:
+        return ", ".join(commit.name for commit in commits)
+
+    if agenda.concerns:
+        terminal.say(f"\nNeeds a person on {agenda.target}. {agenda.lag}".rstrip(), "bold")
+    for concern in agenda.concerns:
+        subject = concern.commits[0].subject if len(concern.commits) == 1 else None
+        parts = (names(concern.commits), subject, concern.pull_number and f"(PR {concern.pull_number})")
+        terminal.say(
+            one_line(f"  {concern.urgency:<9}{day(concern.date)} {' '.join(map(str, filter(None, parts)))}"), "yellow"
+        )
+        authors = f" The fork's side is by {one_line(some(concern.authors, 3))}." if concern.authors else ""
+        held = f" It holds up {names(concern.holds_up)}." if concern.holds_up else ""
+        terminal.say(f"    {concern.what}{authors}{held}")
+        terminal.say(f"    {concern.command}", "cyan")
+    if agenda.queued and agenda.limits:
+        limits = " and ".join(f"watch.{name}" for name in agenda.limits)
+        terminal.say(f"The limit of {limits} is reached. These wait: {names(agenda.queued)}")

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict, replace
 from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.summary import show_progressed
-from reactor.cli.terminal import session
+from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
 from reactor.engine.inputs import Inputs
 from reactor.engine.pause import Continuation, Pause, hand_over, keys_of
@@ -28,7 +29,11 @@ WhichTarget = Annotated[str | None, Option("--target", "-t", metavar="B", help="
 _FIXUPS_ONLY = Tools(here=frozenset([ResolvedBy.FIXUP]))
 
 
+@o.command(*o.TESTING, "with_deps", "note")
 def resolve(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     pr: o.Prs = None,
     commit_hash: o.Commits = None,
     bundle: Annotated[
@@ -36,45 +41,28 @@ def resolve(
     ] = False,
     pause: Annotated[bool, Option("--pause", help="With --bundle: go on to the bundle's other conflicts.")] = False,
     target: o.Targets = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    with_deps: o.WithDeps = False,
-    note: o.Note = None,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Set up a worktree in which to resolve a conflicted backport."""
-    with session(json) as terminal:
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            with_deps=with_deps,
-            note=note,
-        )
-        workspace = Workspace(WorkspaceOptions(repo, remote, config, upstream, upstream_branch), terminal.progress)
-        engine = Engine(workspace) if bundle else Engine(workspace, _FIXUPS_ONLY)
-        chosen = only_one(workspace.fetched_targets(target or ()))
-        change = only_one(changes_of(chosen, pr or (), commit_hash or ()))
-        if bundle:
-            request = engine.requests.bundle_with(chosen, change, options, with_rest=pause)
-        else:
-            request = engine.requests.single(chosen, change, options)
-        keys = keys_of([change])
-        progressed = hand_over(engine, request, Inputs(pauses_at_any=pause or not bundle, pauses=keys, requested=keys))
-        show_progressed(terminal, progressed)
-        # Setting the worktree up is this command's job, and it is done.
-        raise typer.Exit(Exit.DONE if progressed.worktree else progressed.result.exit)
+    workspace = Workspace(place, terminal.progress)
+    engine = Engine(workspace) if bundle else Engine(workspace, _FIXUPS_ONLY)
+    chosen = only_one(workspace.fetched_targets(target or ()))
+    change = only_one(changes_of(chosen, pr or (), commit_hash or ()))
+    if bundle:
+        request = engine.requests.bundle_with(chosen, change, options, with_rest=pause)
+    else:
+        request = engine.requests.single(chosen, change, options)
+    keys = keys_of([change])
+    progressed = hand_over(engine, request, Inputs(pauses_at_any=pause or not bundle, pauses=keys, requested=keys))
+    show_progressed(terminal, progressed)
+    # Setting the worktree up is this command's job, and it is done.
+    raise typer.Exit(Exit.DONE if progressed.worktree else progressed.result.exit)
 
 
+@o.command(*o.TESTING, "retest", "note")
 def resume(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
     skip: Annotated[bool, Option("--skip", help="Leave this pick out of the bundle, and go on.")] = False,
     publish: Annotated[
         bool, Option("--publish", help="Take this pick, and publish the series so far as a draft.")
@@ -82,64 +70,42 @@ def resume(
     reason: Annotated[str | None, Option("--reason", metavar="TEXT", help="Why you resolved it so.")] = None,
     pr: WhichPr = None,
     target: WhichTarget = None,
-    dry_run: o.DryRun = False,
-    no_submit: o.NoSubmit = False,
-    skip_tests: o.SkipTests = False,
-    skip_lint: o.SkipLint = False,
-    retest: o.Retest = False,
-    note: o.Note = None,
-    repo: o.Repo = ".",
-    upstream: o.Upstream = None,
-    upstream_branch: o.UpstreamBranch = None,
-    remote: o.Remote = None,
-    config: o.Config = None,
-    json: o.Json = False,
 ) -> None:
     """Take your resolution, and go on to the next conflict or to the PR."""
-    with session(json) as terminal:
-        clone, here = open_clone(Path(repo))
-        found = _find(clone, here, pr, target)
-        if found is None:
-            raise UsageError(
-                "nothing-paused", "No resolution is under way.", remedy="Start one with `reactor resolve --pr N`."
-            )
-        options = Options(
-            dry_run=dry_run,
-            no_submit=no_submit,
-            skip_tests=skip_tests,
-            skip_lint=skip_lint,
-            retest=retest,
-            note=note,
+    clone, here = open_clone(Path(place.repo))
+    found = _find(clone, here, pr, target)
+    if found is None:
+        raise UsageError(
+            "nothing-paused", "No resolution is under way.", remedy="Start one with `reactor resolve --pr N`."
         )
-        with found.lock(wait=False):
-            was = found.place()
-            place = WorkspaceOptions(
-                repo=was.repo,
-                remote=remote or was.remote,
-                config=config or was.config,
-                upstream=upstream or was.upstream,
-                upstream_branch=upstream_branch or was.upstream_branch,
-            )
-            workspace = Workspace(place, terminal.progress)
-            engine = Engine(workspace, _FIXUPS_ONLY) if found.request().policy == Policy.WHOLE else Engine(workspace)
-            choice = Continuation(skip=skip, publish=publish, reason=reason, options=options)
-            progressed = Pause(engine, PauseFiles(workspace.repo, found.name)).resume(choice)
-        show_progressed(terminal, progressed)
-        if not progressed.worktree and here == found.name:
-            terminal.say(f"The worktree is removed. Go back with: cd {shlex.quote(place.repo)}")
-        raise typer.Exit(progressed.result.exit)
+    with found.lock(wait=False):
+        given = {name: value for name, value in asdict(place).items() if value and name != "repo"}
+        place = replace(found.place(), **given)
+        workspace = Workspace(place, terminal.progress)
+        engine = Engine(workspace, _FIXUPS_ONLY) if found.request().policy == Policy.WHOLE else Engine(workspace)
+        choice = Continuation(skip=skip, publish=publish, reason=reason, options=options)
+        progressed = Pause(engine, PauseFiles(workspace.repo, found.name)).resume(choice)
+    show_progressed(terminal, progressed)
+    if not progressed.worktree and here == found.name:
+        terminal.say(f"The worktree is removed. Go back with: cd {shlex.quote(place.repo)}")
+    raise typer.Exit(progressed.result.exit)
 
 
-def abort(pr: WhichPr = None, target: WhichTarget = None, repo: o.Repo = ".", json: o.Json = False) -> None:
+@o.command(place=("repo",))
+def abort(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    pr: WhichPr = None,
+    target: WhichTarget = None,
+) -> None:
     """Give the resolution up, and remove its worktree."""
-    with session(json) as terminal:
-        clone, here = open_clone(Path(repo))
-        found = _find(clone, here, pr, target)
-        if found:
-            with found.lock(wait=False):
-                found.discard()
-        terminal.say(f"Removed {found.folder}. Any PR is as it was." if found else "No resolution is under way.")
-        terminal.document({"results": [], "worktree": str(found.folder) if found else None})
+    clone, here = open_clone(Path(place.repo))
+    found = _find(clone, here, pr, target)
+    if found:
+        with found.lock(wait=False):
+            found.discard()
+    terminal.say(f"Removed {found.folder}. Any PR is as it was." if found else "No resolution is under way.")
+    terminal.document({"results": [], "worktree": str(found.folder) if found else None})
 
 
 def _find(clone: Repo, here: str | None, pr: str | None, target: str | None) -> PauseFiles | None:

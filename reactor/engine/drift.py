@@ -30,7 +30,7 @@ def with_drift(world: World, target: Target, done: Done, pulls: PullReader) -> W
         return world
     assert ours.base
     has_our_base = descends_from(repo, plan.base, ours.base)
-    world = replace(world, has_our_base=has_our_base)
+    world = replace(world, has_our_base=has_our_base, is_queued=pulls.is_queued(ours))
     if not (has_our_base and ours.counts_as_draft and plan.request.origin.is_automatic):
         return world
     return replace(

@@ -34,8 +34,9 @@ from reactor.plan.planner import descends_from
 from reactor.plan.request import Origin, Request
 from reactor.plan.series import Series
 from reactor.pulls.decide import PlanAgain, covering_bundle, may_replace
+from reactor.pulls.marker import DraftReason
 from reactor.pulls.read import OurPull
-from reactor.pulls.readiness import needs_a_person
+from reactor.pulls.readiness import draft_reason
 from reactor.resolve.automatic import RuleCache
 from reactor.resolve.resolution import ResolvedBy
 from reactor.resolve.resolvers import configured_resolvers
@@ -152,11 +153,11 @@ class Engine:
         """The run's series, as far as can be told with no resolver, no fixup and no test."""
         return self.replayer(self.observer.target_of(run.plan.request)).outline(run).series
 
-    def will_be_draft(self, plan: Plan) -> bool:
-        """Whether the plan's PR needs a person even if its tests pass, as far as an outline tells."""
+    def draft_reason(self, plan: Plan) -> DraftReason | None:
+        """Why the plan's PR needs a person even if its tests pass, as far as an outline tells."""
         target, series = self.observer.target_of(plan.request), self.outline(Run(plan=plan))
         series = replace(series, picks=tuple(replace(pick, fixup_complaint=None) for pick in series.picks))
-        return needs_a_person(plan, reviewed(target, plan, series), WAITING, target.settings)
+        return draft_reason(plan, reviewed(target, plan, series), WAITING, target.settings)
 
     def replayer(self, target: Target) -> Replayer:
         return Replayer(target, self._toolbox, self.picks, self.workspace.progress)

@@ -137,7 +137,7 @@ class Observer:
         key = (id(history), frozenset(self._ever_open - numbers))
         if key not in self._closed:
             self._closed[key] = closed_pulls(forge, history.entries)
-        return [*pulls, *self._closed[key]]
+        return [*self.pulls.proposals(), *self._closed[key]]
 
 
 def _minds_other_pulls(request: Request) -> bool:

@@ -103,7 +103,7 @@ class Publisher:
         if isinstance(ruling, PlanAgain):
             return ruling
         pulls = [each.pull for each in (*world.others, world.ours) if each.pull]
-        writer = Writer(target.fork, pulls, target.settings.pull_request, self._workspace.progress)
+        writer = Writer(target.fork, pulls, target.settings, self._workspace.progress)
         try:
             writer.write(ruling.writes)
         finally:

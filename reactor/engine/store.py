@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from msgspec import Struct, ValidationError, convert
+from msgspec.structs import replace
 
 from reactor import __version__
 from reactor.engine.inputs import records_in
@@ -77,9 +78,7 @@ class PauseFiles:
         def moved(path: str | None) -> str | None:
             return str(now / Path(path).relative_to(was)) if path and Path(path).is_relative_to(was) else path
 
-        return WorkspaceOptions(
-            str(now), place.remote, moved(place.config), moved(place.upstream), place.upstream_branch
-        )
+        return replace(place, repo=str(now), config=moved(place.config), upstream=moved(place.upstream))
 
     def request(self) -> StoredRequest:
         with self._reading() as document:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
 from itertools import chain
 
 from msgspec.structs import replace
@@ -11,8 +10,8 @@ from reactor.engine.engine import Engine
 from reactor.engine.judges import has_news, has_recovered, read_builds
 from reactor.engine.observe import Observer
 from reactor.errors import ReactorError
-from reactor.forge.common import in_utc
 from reactor.forge.protocol import ForgeError
+from reactor.ledger.overview import closed_since
 from reactor.model import Branch, CommitId, State
 from reactor.plan.planner import descends_from, is_refused_since
 from reactor.plan.request import Options, Origin, Request
@@ -40,12 +39,16 @@ class Upkeep:
     def requests(self) -> list[Request]:
         """The PR whose turn ends comes first, then the one whose turn it is."""
         settings = self._target.settings
+        queued = [ours for ours in self._pulls if ours.is_merging and self._is_left_in_the_queue(ours)]
         for ours in self._pulls:
-            self._write(urgent_writes(ours, target_has_moved=ours.base != self._tip, settings=settings))
+            has_moved = ours.base != self._tip and ours not in queued
+            self._write(urgent_writes(ours, target_has_moved=has_moved, settings=settings))
         drifts: dict[Branch, Drift] = {}
         for ours in filter(_can_be_picked_again, self._pulls):
             with self._passing_over(ours):
-                drifts[ours.branch] = self._drift(ours)
+                drift = self._drift(ours)
+                if drift.is_obsolete or ours not in queued:
+                    drifts[ours.branch] = drift
         turns = whose_turn(self._pulls, drifts, settings)
         self._write(turns.writes)
         requests: list[Request] = []
@@ -72,7 +75,7 @@ class Upkeep:
             return
         workspace, pulls = self._engine.workspace, [each.pull for each in self._pulls if each.pull]
         try:
-            Writer(workspace.fork, pulls, self._target.settings.pull_request, workspace.progress).write(writes)
+            Writer(workspace.fork, pulls, self._target.settings, workspace.progress).write(writes)
         except ForgeError as error:
             # Publishing does it too, and may hold more rights.
             self.remarks.append(f"Could not update a PR yet: {code(error.message)}")
@@ -82,17 +85,23 @@ class Upkeep:
         request = None if need == Need.NOTHING else self._engine.requests.again(ours, Origin.UPKEEP, self._options)
         if request is None or need == Need.VERDICT:
             return request
+        if not drift.is_obsolete and self._is_left_in_the_queue(ours):
+            return None
         if request.merge and need == Need.NEWER_UPSTREAM:
             tip = self._engine.observer.target_of(request).source.upstream.tip
             request = replace(request, merge=replace(request.merge, to=tip))
         return None if self._waits_for_a_place(ours, request, drift) else replace(request, moves_to_tip=True)
+
+    def _is_left_in_the_queue(self, ours: OurPull) -> bool:
+        """The forge's merge queue tests a PR on the new tip itself."""
+        return ours.base != self._tip and self._engine.observer.pulls.is_queued(ours)
 
     def _waits_for_a_place(self, ours: OurPull, request: Request, drift: Drift) -> bool:
         """Whether a draft would turn ready with no room for that, so that testing it now would be in vain."""
         room = Room.beside([each for each in self._pulls if each != ours], self._target.settings.watch)
         if drift.is_obsolete or not ours.counts_as_draft or room.has(draft=False):
             return False
-        return not self._engine.will_be_draft(self._engine.observer.plan(request))
+        return not self._engine.draft_reason(self._engine.observer.plan(request))
 
     def _drift(self, ours: OurPull) -> Drift:
         marker, repo = ours.marker, self._target.fork.repo
@@ -102,7 +111,7 @@ class Upkeep:
         drift = Drift(
             has_news_from_ci=has_news(target, ours, built),
             ci=built.builds[0].report.verdict if built else None,
-            is_idle=ours.pull.updated < in_utc(datetime.now(UTC) - timedelta(seconds=target.settings.tests.ci_timeout)),
+            is_idle=ours.is_idle_for(target.settings.tests.ci_timeout),
             upstream_has_moved=bool(
                 marker.merge and not marker.merge.exact and target.source.upstream.tip != marker.merge.to
             ),
@@ -158,17 +167,20 @@ def _can_be_picked_again(ours: OurPull) -> bool:
 
 def leftovers(observer: Observer, target: Target) -> list[Write]:
     """The writes that remove the branches of merged PRs, and the PRs of bisections whose own PR is gone."""
-    in_use = {pull.head for pull in observer.pulls.open_pulls()}
-    idle = {
-        name: target.fork.listing.branches[name] for name in target.fork.own_branches(target.name) if name not in in_use
-    }
-    return tidying(observer.pulls.open_on(target.name), idle, observer.ledger(target).pulls)
+    fork, in_use = target.fork, {pull.head for pull in observer.pulls.open_pulls()}
+    idle = {Branch(name): tip for name, tip in fork.tips(set(fork.own_branches(target.name)) - in_use).items()}
+    oldest = min((commit.committed for commit in fork.repo.commits(list(idle.values()))), default=None)
+    ended = closed_since(fork.forge, oldest) if fork.forge and oldest else []
+    return tidying(observer.pulls.open_on(target.name), idle, [pull for pull in ended if pull.head_is_pushable])
 
 
-def tidy_up(engine: Engine, name: Branch) -> list[Branch]:
-    """Removes a target's leftovers, and gives the branches that it deleted."""
+def tidy_up(engine: Engine, name: Branch) -> list[str]:
+    """Removes a target's leftovers, and gives a remark in Markdown for each branch."""
     target, observer = engine.workspace.target(name), engine.observer
     observer.pulls.look_again()
     writes, pulls = leftovers(observer, target), observer.pulls.open_pulls()
-    Writer(target.fork, pulls, target.settings.pull_request, engine.workspace.progress).write(writes)
-    return [write.branch for write in writes if isinstance(write, DeleteBranch)]
+    writer = Writer(target.fork, pulls, target.settings, engine.workspace.progress)
+    writer.write(writes)
+    asked = (write.branch for write in writes if isinstance(write, DeleteBranch))
+    deleted = (branch for branch in asked if branch not in target.fork.listing.branches)
+    return [*(f"Deleted the branch {code(branch)}." for branch in deleted), *map(code, writer.warnings)]

@@ -3,12 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from typing import ClassVar
 from urllib.parse import quote
 
 from msgspec import Struct
 
 from reactor.forge.api import RepositoryApi, RepositoryName
-from reactor.forge.protocol import STATUS_CONTEXT, CheckState, CiCheck, Comment, ForgeError, PullChange, PullRequest
+from reactor.forge.protocol import (
+    STATUS_CONTEXT,
+    CheckState,
+    CiCheck,
+    Comment,
+    ForgeError,
+    Issue,
+    PullChange,
+    PullRequest,
+)
 from reactor.model import Branch, CommitId
 
 _STATUS_DESCRIPTION_CHARACTERS = 140
@@ -46,6 +56,31 @@ class IssueReply(Struct):
         return [user.login for user in self.assignees or ()]
 
 
+class _ListedIssue(Struct):
+    number: int
+    html_url: str
+    state: str
+    user: UserReply | None
+    body: str | None = None
+    pull_request: object = None
+    labels: list[LabelReply | str] | None = None
+
+    def to_issue(self) -> Issue:
+        return Issue(
+            number=self.number,
+            url=self.html_url,
+            body=(self.body or "").replace("\r\n", "\n"),
+            is_open=self.state == "open",
+            author=self.user.login if self.user else None,
+            by_bot=bool(self.user and self.user.type == "Bot"),
+            labels=tuple(label if isinstance(label, str) else label.name for label in self.labels or ()),
+        )
+
+
+class _Features(Struct):
+    has_issues: bool = True
+
+
 class _Base(Struct):
     ref: Branch
     repo: RepositoryName
@@ -81,7 +116,10 @@ class PullReply(Struct):
     commits: int | None = None
     changed_files: int | None = None
 
-    def to_pull(self) -> PullRequest:
+    def to_pull(self, head_slug: str | None) -> PullRequest:
+        """`head_slug` is the repository that Reactor pushes to, if not the PR's own."""
+        source = self.head.repo.full_name.lower() if self.head.repo else None
+        is_pushable = source == (head_slug or self.base.repo.full_name).lower()
         return PullRequest(
             number=self.number,
             url=self.html_url,
@@ -94,7 +132,8 @@ class PullReply(Struct):
             base=self.base.ref,
             head=self.head.ref,
             head_sha=self.head.sha,
-            head_is_ours=self.head.repo == self.base.repo,
+            head_is_ours=is_pushable or self.head.repo == self.base.repo,
+            head_is_pushable=is_pushable,
             # Until the merge, this field holds a throw-away test commit.
             merge_commit=self.merge_commit_sha if self.merged_at else None,
             updated=in_utc(self.updated_at),
@@ -176,8 +215,12 @@ def updated_since(pages: Iterable[list[PullRequest]], since: str, most: int | No
 
 
 class CommonRepository(ABC):
+    #: The query that keeps PRs out of a list of issues, where the forge has one.
+    _only_issues: ClassVar[dict[str, str]] = {}
+
     def __init__(self, api: RepositoryApi) -> None:
         self._api = api
+        self._head_slug: str | None = None
 
     @abstractmethod
     def _closed_pages(self, base: Branch | None = None) -> Iterator[list[PullRequest]]:
@@ -189,6 +232,13 @@ class CommonRepository(ABC):
     @property
     def slug(self) -> str:
         return self._api.slug
+
+    @property
+    def head_slug(self) -> str:
+        return self._head_slug or self.slug
+
+    def open_pulls_from(self, slug: str) -> None:
+        self._head_slug = None if slug.lower() == self.slug.lower() else slug
 
     def own_login(self) -> str | None:
         user = self._api.find("/user", UserReply, absent=(403, 404))
@@ -239,6 +289,30 @@ class CommonRepository(ABC):
             "description": description[:_STATUS_DESCRIPTION_CHARACTERS],
         }
         self._api.write("POST", f"statuses/{sha}", fields)
+
+    def has_issues(self) -> bool:
+        return self._api.get("", _Features).has_issues
+
+    def issues(self, label: str | None = None) -> list[Issue]:
+        return [each.to_issue() for each in self._issues(label)]
+
+    def create_issue(self, title: str, body: str) -> Issue:
+        def already_there() -> _ListedIssue | None:
+            return next((issue for issue in self._issues(None) if issue.body == body), None)
+
+        fields = {"title": title, "body": body}
+        return self._api.write_and_read("POST", "issues", fields, _ListedIssue, earlier_result=already_there).to_issue()
+
+    def edit_issue(self, number: int, **fields: str) -> None:
+        self._api.write("PATCH", f"issues/{number}", fields)
+
+    def _qualified(self, branch: Branch) -> str:
+        return f"{self.head_slug.partition('/')[0]}:{branch}"
+
+    def _issues(self, label: str | None) -> list[_ListedIssue]:
+        query = {"state": "all", "labels": label} if label else {"state": "open"}
+        listed = self._api.items("issues", _ListedIssue, **query, **self._only_issues)
+        return sorted((each for each in listed if each.pull_request is None), key=lambda each: each.number)
 
     def comments(self, number: int) -> list[Comment]:
         return [each.to_comment() for each in self._comments(number)]

@@ -28,6 +28,16 @@ class Comment(Struct, frozen=True):
     by_bot: bool
 
 
+class Issue(Struct, frozen=True):
+    number: int
+    url: str
+    body: str
+    is_open: bool
+    author: str | None
+    by_bot: bool
+    labels: tuple[str, ...]
+
+
 class ForgeError(ReactorError):
     def __init__(self, code: str, cause: str, status: int = 0, *, remedy: str = "") -> None:
         super().__init__(code, cause, remedy=remedy)
@@ -64,6 +74,8 @@ class PullRequest(Struct, frozen=True):
     # Times are in UTC, as 2025-01-31T23:59:59Z, so that they compare as text.
     created: str = ""
     merged_at: str | None = None
+    # False for a PR from another repository than the one that Reactor pushes to.
+    head_is_pushable: bool = True
 
 
 class CheckState(StrEnum):
@@ -91,6 +103,19 @@ class CiCheck(Struct, frozen=True):
         return self.name.removesuffix(f" ({self.event})")
 
 
+class Rule(StrEnum):
+    """The rules on a branch that bear on Reactor, by the names that GitHub's rulesets give them."""
+
+    CREATION = "creation"
+    UPDATE = "update"
+    DELETION = "deletion"
+    NON_FAST_FORWARD = "non_fast_forward"
+    PULL_REQUEST = "pull_request"
+    REQUIRED_SIGNATURES = "required_signatures"
+    REQUIRED_LINEAR_HISTORY = "required_linear_history"
+    MERGE_QUEUE = "merge_queue"
+
+
 class RepositoryFacts(Struct, frozen=True):
     """What a repository allows. None stands where the forge does not tell this token."""
 
@@ -115,7 +140,18 @@ class Forge(Protocol):
     def slug(self) -> str:
         """OWNER/NAME. It changes when the forge says that the repository has moved."""
 
+    @property
+    def head_slug(self) -> str:
+        """The repository that Reactor's PRs come from."""
+
+    def open_pulls_from(self, slug: str) -> None:
+        """Names a fork of this repository as the one that holds Reactor's branches."""
+
     def about(self) -> RepositoryFacts: ...
+
+    def rules(self, branch: Branch) -> frozenset[Rule]:
+        """The rules for a branch, which need not exist, as far as the forge tells this token."""
+
     def workflow_state(self, file_name: str) -> str | None:
         """The workflow's state, such as "active" or "disabled_inactivity". None if the forge does not tell."""
 
@@ -163,6 +199,7 @@ class Forge(Protocol):
     def auto_merge(self, pull: PullRequest, method: str, head_sha: CommitId) -> bool:
         """Has the PR merged at this head, once its required checks pass. True if it was merged at once."""
 
+    def is_in_merge_queue(self, pull: PullRequest) -> bool: ...
     def disable_auto_merge(self, pull: PullRequest) -> None: ...
     def add_labels(self, number: int, labels: Sequence[str]) -> None: ...
     def add_assignees(self, number: int, logins: Sequence[str]) -> list[str]:
@@ -180,6 +217,17 @@ class Forge(Protocol):
         """Whether CI may yet start a check on the commit that it has not announced."""
 
     def set_status(self, sha: CommitId, state: str, description: str) -> None: ...
+
+    # Issues.
+
+    def has_issues(self) -> bool:
+        """False where the repository has them switched off, as a new fork does."""
+
+    def issues(self, label: str | None = None) -> list[Issue]:
+        """The open issues, oldest first. With a label, those that have it, closed ones too. Others may come too."""
+
+    def create_issue(self, title: str, body: str) -> Issue: ...
+    def edit_issue(self, number: int, **fields: str) -> None: ...
 
     # Comments.
 

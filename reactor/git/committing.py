@@ -16,7 +16,7 @@ class Committer:
         self._repo = repo
         self._key = key
         self._config = {"gpg.format": _SIGNATURE_FORMATS[sign]} if sign in _SIGNATURE_FORMATS else {}
-        self._signs = bool(self._config) or (sign == "git" and repo.is_on("commit.gpgsign"))
+        self.signs = bool(self._config) or (sign == "git" and repo.is_on("commit.gpgsign"))
 
     @property
     def identity(self) -> str:
@@ -33,18 +33,18 @@ class Committer:
         }
         if author and author.author_date:
             identity["GIT_AUTHOR_DATE"] = f"@{author.author_date}"
-        signing = f"-S{self._key or ''}" if self._signs else "--no-gpg-sign"
+        signing = f"-S{self._key or ''}" if self.signs else "--no-gpg-sign"
         arguments = ("commit-tree", signing, *(word for parent in parents for word in ("-p", parent)), tree)
         try:
             return CommitId(
                 self._repo.git(*arguments, stdin=message.encode(), environment=identity, config=self._config)
             )
         except GitError as error:
-            if not self._signs:
+            if not self.signs:
                 raise
             remedy = "Check commit.sign and commit.key in the settings, and git's user.signingKey."
             raise ReactorError("signing", f"Signing failed: {error.stderr}", remedy=remedy) from error
 
     def would_accept(self, sha: CommitId) -> bool:
         """Whether an existing commit meets the settings: it is signed, or no signature is asked for."""
-        return not self._signs or b"\ngpgsig " in (self._repo.read(sha) or b"").partition(b"\n\n")[0]
+        return not self.signs or b"\ngpgsig " in (self._repo.read(sha) or b"").partition(b"\n\n")[0]

@@ -21,6 +21,12 @@ _LOST_RACE = re.compile(r"stale info|cannot lock ref|failed to (?:update ref|loc
 _ACCESS_DENIED = re.compile(
     r"error: 40[13]|could not read Username|Authentication failed|[Rr]epository (?:'.*' )?not found"
 )
+_SERVER_REFUSED = re.compile(r"\[remote rejected\]|\bGH0(?:06|13)\b")
+_QUEUED_REMEDY = "Its PR is in the merge queue. Let it merge, or take it out of the queue first."
+_RULE_REMEDY = (
+    "A rule of the repository forbids that. Exclude reactor/** from the ruleset or branch protection, or put the bot "
+    "on its bypass list. `reactor doctor` lists the rules."
+)
 _PAUSES = (0.25, 1.0)
 _PUSH = ("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
 _FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
@@ -28,6 +34,10 @@ _FETCH = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-sub
 
 class BranchMovedError(ReactorError):
     """Someone else wrote the branch between our look and our push."""
+
+
+class PushRefusedError(ReactorError):
+    """A ruleset, a branch protection, a merge queue or a hook of the server's refused a push."""
 
 
 class WorkflowRefusedError(ReactorError):
@@ -123,11 +133,8 @@ class Transport:
         no_negotiation = {"fetch.negotiationAlgorithm": "noop"}
         self._run("fetch from", *arguments, stdin="\n".join(oids).encode(), config=no_negotiation)
 
-    def push(
-        self, branch: Branch, commit: CommitId | None, expected: CommitId | None, *, rehearse: bool = False
-    ) -> None:
-        """Sets the branch, or deletes it for None, only if it still is at `expected`."""
-        ref = f"refs/heads/{branch}"
+    def push(self, ref: str, commit: CommitId | None, expected: CommitId | None, *, rehearse: bool = False) -> None:
+        """Sets the ref, or deletes it for None, only if it still is at `expected`."""
         options = [f"--force-with-lease={ref}:{expected or ''}"]
         if rehearse:
             options.append("--dry-run")
@@ -157,6 +164,10 @@ class Transport:
             return WorkflowRefusedError(failure)
         if action == "push to" and _LOST_RACE.search(said):
             return BranchMovedError("branch-moved", f"{failure}\nAnother run is writing it.", remedy="Run again.")
+        if action == "push to" and _SERVER_REFUSED.search(said):
+            is_queued = "merge queue" in said
+            code, remedy = ("merge-queue", _QUEUED_REMEDY) if is_queued else ("push-refused", _RULE_REMEDY)
+            return PushRefusedError(code, f"{failure.rstrip('.')}.", remedy=remedy)
         remedy = "Check the address, the network and your access, then run again."
         if _ACCESS_DENIED.search(said):
             remedy = self._access_remedy

@@ -133,6 +133,13 @@ class Ledger:
             return Entry(commit, standing.state, standing.evidence, standing.since)
         return self._full_entry(commit)
 
+    def paths_of(self, commits: Sequence[Commit]) -> dict[CommitId, list[str]]:
+        """The files that each commit changes, from the ledger's cache."""
+        contents = self._git.contents
+        contents.load_paths(commits)
+        contents.save()
+        return {commit.sha: contents.paths(commit) for commit in commits}
+
     def is_plain(self, commit: Commit) -> bool:
         """Whether the commit's state is known without reading the histories."""
         return self._shortcut is not None and self._shortcut.standing(commit, self.tree) is not None

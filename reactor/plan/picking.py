@@ -173,9 +173,13 @@ def taken(picker: Picker, pick: Pick, merge: Merge, resolutions: Iterable[Resolu
 
 
 def is_barrier(picker: Picker, commit: Commit, patterns: tuple[str, ...]) -> bool:
-    """Whether the commit touches one of these paths, by upstream's name for it or the fork's."""
-    paths = [change.path for change in picker.repo.changes_of(commit)] if patterns else []
-    return any(map(matcher(patterns), [*paths, *map(picker.fork_path, paths)]))
+    return bool(patterns and barrier_files(picker, (each.path for each in picker.repo.changes_of(commit)), patterns))
+
+
+def barrier_files(picker: Picker, paths: Iterable[str], patterns: tuple[str, ...]) -> set[str]:
+    """Those of upstream's paths that the patterns match, by upstream's name or the fork's."""
+    matches = matcher(patterns)
+    return {path for path in paths if matches(path) or matches(picker.fork_path(path))}
 
 
 def refuse_lfs(source: Source, pick: Pick, tree: TreeId) -> None:

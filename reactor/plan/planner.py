@@ -7,7 +7,6 @@ from functools import partial
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
-from reactor.git.history import changed_paths
 from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
@@ -15,12 +14,12 @@ from reactor.model import Change, Commit, CommitId, Conflict, State
 from reactor.pick.origins import fork_writers
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.pick.source import Source
+from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import catch_up_flags, whole_changes
 from reactor.plan.picking import Picking, taken
 from reactor.plan.plan import REFUSED, Findings, Hold, MergePlan, PickPlan, Withdrawal
 from reactor.plan.request import Origin, Policy, Request
 from reactor.render.text import plural, shorten
-from reactor.settings.patterns import matcher
 from reactor.settings.schema import Settings
 
 _MOST_CAUSES = 3
@@ -39,6 +38,7 @@ def plan_picks(request: Request, history: Ledger, ledger: Ledger, settings: Sett
     if diagnosis.prerequisites:
         ledger = ledger.widened()
         steps = _in_upstreams_order(ledger, [*steps, *diagnosis.prerequisites])
+    barred = known.mind_barriers(request, steps, Barriers(ledger, settings.paths.barrier))
     warnings = [
         *(f"{each.change.name} is left out, because {each.reason}." for each in withdrawn),
         *(warning for change in changes for warning in change.warnings),
@@ -53,7 +53,7 @@ def plan_picks(request: Request, history: Ledger, ledger: Ledger, settings: Sett
         base=ledger.tip,
         base_tree=ledger.tree,
         steps=tuple(steps),
-        findings=_findings(request, ledger, steps, known, settings.paths.barrier),
+        findings=_findings(request, ledger, steps, known, barred),
         withdrawn=tuple(withdrawn),
         needs=tuple(diagnosis.needs),
         warnings=tuple(dict.fromkeys(warnings)),
@@ -141,6 +141,28 @@ class _Known:
                         f"{entry.commit.name} is {entry.state} on {ledger.target}{_why(entry)}. "
                         "This pick overrides that."
                     )
+
+    def mind_barriers(self, request: Request, steps: Sequence[Change], barriers: Barriers) -> dict[CommitId, Hold]:
+        """The commits that have to wait for a barrier. A person who names one, or passes over a hole, is warned."""
+        coming = {commit.sha for step in steps for commit in step.commits}
+        barred: dict[CommitId, Hold] = {}
+        holes = {entry.commit.sha for entry in barriers.lacking if entry.state == State.PENDING}
+        for step in (each for each in steps if each.sha not in self.present):
+            if (barrier := barriers.before(step.commits[0], coming)) is None:
+                continue
+            in_order = barriers.before(step.commits[0], coming | holes) if request.policy == Policy.CATCH_UP else None
+            if holding := barrier if request.origin == Origin.SCHEDULE else in_order:
+                barred |= {commit.sha: Hold(holding.commit.name, holding.state) for commit in step.commits}
+                continue
+            warning = (
+                f"This goes past the barrier {barrier.commit.name}, which {request.target} lacks. "
+                "Later commits may not build or work without it."
+            )
+            if is_refused_since(self._ledger.source.repo, barrier, request.asked_at.target):
+                self.cautions[step.sha] = warning
+            else:
+                self.warnings.append(warning)
+        return barred
 
     def _add_landed(self, entry: Entry) -> None:
         commit, evidence = entry.commit, entry.evidence
@@ -234,7 +256,7 @@ class _Diagnosis:
 
 
 def _findings(
-    request: Request, ledger: Ledger, steps: Sequence[Change], known: _Known, barrier: tuple[str, ...]
+    request: Request, ledger: Ledger, steps: Sequence[Change], known: _Known, barred: dict[CommitId, Hold]
 ) -> Findings:
     commits = [commit for step in steps for commit in step.commits]
     shas = {commit.sha for commit in commits}
@@ -247,21 +269,8 @@ def _findings(
         cautions=known.cautions,
         missing=tuple(replace(entry.commit, message=entry.commit.subject) for entry in lacking),
         held={entry.commit.sha: Hold(entry.commit.name, entry.state) for entry in held},
-        barred=_barred(ledger, shas, held, barrier) if request.policy == Policy.CATCH_UP and barrier else {},
+        barred=barred,
     )
-
-
-def _barred(
-    ledger: Ledger, shas: set[CommitId], held: Sequence[Entry], barrier: tuple[str, ...]
-) -> dict[CommitId, Hold]:
-    """Those of the commits that follow a barrier which earlier work has not brought in."""
-    waiting = [entry for entry in held if not entry.is_settled]
-    paths = changed_paths(ledger.source.repo, [entry.commit for entry in waiting])
-    first = next((entry for entry in waiting if any(map(matcher(barrier), paths[entry.commit.sha]))), None)
-    if first is None:
-        return {}
-    later = ledger.entries[ledger.entries.index(first) + 1 :]
-    return {entry.commit.sha: Hold(first.commit.name, first.state) for entry in later if entry.commit.sha in shas}
 
 
 def _why(entry: Entry) -> str:

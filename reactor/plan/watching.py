@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from reactor.git.history import changed_paths
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.settings.patterns import matcher
@@ -20,7 +19,7 @@ def selected_by(watch: Watch, ledger: Ledger, entries: Sequence[Entry]) -> list[
         later = set(source.repo.shas("--first-parent", ledger.upstream_tip, f"^{since}"))
         entries = [entry for entry in entries if entry.commit.sha in later]
     fixes = {entry.commit.sha for entry in ledger.wanted_fixes} if watch.follow_ups else set()
-    paths = changed_paths(source.repo, [entry.commit for entry in entries]) if watch.paths else {}
+    paths = ledger.paths_of([entry.commit for entry in entries]) if watch.paths else {}
 
     def fits_the_filters(entry: Entry) -> bool:
         if watch.title and not re.search(watch.title, entry.commit.subject):

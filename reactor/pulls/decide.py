@@ -26,9 +26,9 @@ from reactor.pulls.readiness import (
     auto_merge_method,
     cautions,
     diagnosis,
+    draft_reason,
     is_red,
     lost_resolutions,
-    needs_a_person,
 )
 from reactor.pulls.text import PullText
 from reactor.pulls.updates import closing, holding_back, noting, probing_aside, publishing
@@ -89,6 +89,8 @@ class World(Struct, frozen=True, kw_only=True):
     brings_the_same: bool = False
     # CI gave our branch no verdict on a base that was not green, and the target's tip is green.
     has_ci_recovered: bool = False
+    # Our PR is in the forge's merge queue, and the proposal is on a newer base.
+    is_queued: bool = False
 
 
 class Ruling(Struct, frozen=True, kw_only=True):
@@ -146,7 +148,8 @@ class _Case:
         self.plan, self.series, self.report = proposal.plan, proposal.series, proposal.report
         self.request, self.ours = self.plan.request, world.ours
         self.lease = self.request.lease or Lease(world.ours.branch)
-        self.needs_a_person = needs_a_person(self.plan, self.series, self.report, settings)
+        self.draft_reason = draft_reason(self.plan, self.series, self.report, settings)
+        self.needs_a_person = self.draft_reason is not None
         # CI may start again when a PR turns ready. To make that a draft again would go on for ever.
         stays_ready = proposal.is_on_branch and self.ours.pull is not None and not self.ours.pull.draft
         waits_as_draft = self.report.verdict == Verdict.PENDING and settings.tests.ci_draft and not stays_ready
@@ -177,6 +180,7 @@ class _Case:
         marker = replace(
             self.proposal.marker,
             draft=self.is_draft,
+            draft_reason=self.draft_reason,
             awaits_auto_merge=self.is_bound_to_merge and self.method is None,
             has_turn=self._has_turn(),
         )
@@ -369,6 +373,13 @@ def _a_person_has_the_branch(case: _Case) -> Ruling | None:
     return case.refused("branch-has-work", cause, remedy)
 
 
+def _our_pull_is_in_the_merge_queue(case: _Case) -> Ruling | None:
+    """The forge takes no push then. A PR that holds something unwanted is made a draft, which ends its wait."""
+    if not (case.world.is_queued and case.branch_may_stay and case.ours.pull) or case.world.reach == Reach.NOWHERE:
+        return None
+    return Ruling(remark=f"{case.ours.pull.url} is in the merge queue, so it is left there.", covered_by=case.ours.pull)
+
+
 def _a_person_has_the_bisection(case: _Case) -> Ruling | None:
     """A sealed step on top of a person's commit would make the branch look like Reactor's own."""
     holder = case.ours if bisects_on_own_branch(case.ours, case.settings) else case.world.aside
@@ -435,6 +446,7 @@ _GUARDS: tuple[Callable[[_Case], Ruling | PlanAgain | None], ...] = (
     _a_resolution_would_be_lost,
     _nothing_is_left,
     _a_person_has_the_branch,
+    _our_pull_is_in_the_merge_queue,
     _a_person_has_the_bisection,
     _the_settings_want_no_draft,
     _a_push_would_only_restart_ci,

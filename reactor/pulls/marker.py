@@ -4,6 +4,7 @@ Anyone who may edit the PR may edit it, so it never gives a setting or a pass.
 """
 
 import re
+from enum import StrEnum
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -15,6 +16,17 @@ from reactor.resolve.resolution import ResolvedBy
 from reactor.storage import from_json, to_json
 
 MARKER_LINE = re.compile(r"^<!-- reactor (\{.*\}) -->$", re.MULTILINE)
+
+
+class DraftReason(StrEnum):
+    """Why a PR needs a person. Where several hold, it is the first."""
+
+    CONFLICT = "conflict"
+    FAILED = "failed"
+    NOT_TESTED = "not-tested"
+    UNFINISHED = "unfinished"
+    RESOLVED = "resolved"
+    WARNING = "warning"
 
 
 class Tried(Struct, frozen=True, omit_defaults=True):
@@ -52,6 +64,7 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     written: Written | None = None
     # Reactor made it a draft. One that a person made so stays theirs to release.
     draft: bool = False
+    draft_reason: DraftReason | None = None
     prs: tuple[int, ...] = ()
     commits: tuple[str, ...] = ()
     bundle: bool = False

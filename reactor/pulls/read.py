@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from itertools import takewhile
 
 from msgspec import Struct
 
+from reactor.forge.common import in_utc
 from reactor.forge.protocol import BRANCH_PREFIX, PullRequest
 from reactor.gate.report import Verdict
 from reactor.model import Branch, Change, Commit, CommitId
@@ -121,6 +123,9 @@ class OurPull(Struct, frozen=True):
     def is_built_for_its_turn(self) -> bool:
         return bool(self.marker and self.marker.has_turn) and self.waits_for_ci and self.ownership == Ownership.REACTOR
 
+    def is_idle_for(self, seconds: float) -> bool:
+        return self.pull is not None and self.pull.updated < in_utc(datetime.now(UTC) - timedelta(seconds=seconds))
+
     @property
     def is_half_written(self) -> bool:
         """Whether a run died between its writes, so that the PR's text is not about the branch's commits."""
@@ -142,12 +147,16 @@ class PullReader:
         self._fork.look_again()
         self._open = None
 
-    def open_pulls(self) -> list[PullRequest]:
-        """All open PRs from the fork's own branches, oldest first. A stranger's PR can say anything."""
+    def proposals(self) -> list[PullRequest]:
+        """The open PRs from the fork's own branches and the push remote's, oldest first. Others can say anything."""
         if self._open is None:
             pulls = self._fork.forge.open_pulls() if self._fork.forge else []
             self._open = sorted((pull for pull in pulls if pull.head_is_ours), key=lambda pull: pull.number)
         return self._open
+
+    def open_pulls(self) -> list[PullRequest]:
+        """Those of them whose branches Reactor can push to."""
+        return [pull for pull in self.proposals() if pull.head_is_pushable]
 
     def targets(self) -> list[Branch]:
         """The branches of the fork for which Reactor has a branch of its own."""
@@ -171,10 +180,15 @@ class PullReader:
         """One branch with its open PR, whatever that PR's base is. Only `even_if_absent` asks about an absent one."""
         forge, tip, pull = self._fork.forge, self._fork.tips([branch]).get(branch), None
         if self._open is not None:
-            pull = next((each for each in self._open if each.head == branch), None)
+            pull = next((each for each in self.open_pulls() if each.head == branch), None)
         elif forge and (tip or even_if_absent):
             pull = forge.open_pull_from(branch)
         return self._read(target, branch, tip, pull)
+
+    def is_queued(self, ours: OurPull) -> bool:
+        """Whether the PR is in the forge's merge queue. It costs a call for a PR that is ready."""
+        pull, forge = ours.pull, self._fork.forge
+        return pull is not None and forge is not None and not pull.draft and forge.is_in_merge_queue(pull)
 
     def local(self, target: Branch, branch: Branch) -> OurPull:
         """What a run with --no-submit left in this clone."""

@@ -14,6 +14,7 @@ from reactor.model import CommitId, PickOutcome
 from reactor.plan.plan import Plan
 from reactor.plan.request import Policy
 from reactor.plan.series import Action, Emptied, Pick, Series
+from reactor.pulls.marker import DraftReason
 from reactor.pulls.read import BranchKind, OurPull
 from reactor.pulls.write import SetStatus
 from reactor.render.text import some
@@ -75,15 +76,18 @@ def cautions(plan: Plan, series: Series, settings: Settings) -> list[str]:
     return found
 
 
-def needs_a_person(plan: Plan, series: Series, report: Report, settings: Settings) -> bool:
-    """Whether the PR is a draft for more than a wait for CI."""
+def draft_reason(plan: Plan, series: Series, report: Report, settings: Settings) -> DraftReason | None:
+    """Why the PR is a draft, if that is for more than a wait for CI."""
     trusts_resolvers = settings.resolver.ready and report.verdict in (Verdict.PASSED, Verdict.PENDING)
-    return (
-        plan.request.is_unfinished
-        or (bool(series.taken) and is_red(report))
-        or any(pick.conflicts or _is_unchecked(pick, trusts_resolvers=trusts_resolvers) for pick in series.taken)
-        or bool(cautions(plan, series, settings))
-    )
+    reasons = {
+        DraftReason.CONFLICT: any(pick.conflicts for pick in series.taken),
+        DraftReason.FAILED: bool(series.taken) and report.verdict == Verdict.FAILED,
+        DraftReason.NOT_TESTED: bool(series.taken) and report.blocked,
+        DraftReason.UNFINISHED: plan.request.is_unfinished,
+        DraftReason.RESOLVED: any(_is_unchecked(pick, trusts_resolvers=trusts_resolvers) for pick in series.taken),
+        DraftReason.WARNING: bool(cautions(plan, series, settings)),
+    }
+    return next((reason for reason in reasons if reasons[reason]), None)
 
 
 def _is_unchecked(pick: Pick, *, trusts_resolvers: bool) -> bool:

@@ -1,6 +1,5 @@
 """The writes that `decide` can ask for, and the one place that makes them. Nothing is decided here."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from enum import StrEnum
@@ -10,13 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.forge.protocol import Forge, ForgeError, NoDraftsError, PullRequest
-from reactor.git.transport import BranchMovedError
+from reactor.git.transport import BranchMovedError, PushRefusedError
 from reactor.model import Branch, CommitId, Progress
 from reactor.remotes.fork import Fork
-from reactor.settings.schema import PullRequests
+from reactor.settings.schema import Settings
 from reactor.storage import locked
-
-TRIGGER_LABEL = re.compile(r"backport\s+(\S+)", re.IGNORECASE)
 
 
 class Reach(StrEnum):
@@ -121,7 +118,7 @@ Write = Push | SetLocalBranch | DeleteBranch | SetStatus | OpenPull | PullWrite
 class Writer:
     """Makes writes in order, and keeps track of the PRs that they change."""
 
-    def __init__(self, fork: Fork, pulls: Iterable[PullRequest], settings: PullRequests, progress: Progress) -> None:
+    def __init__(self, fork: Fork, pulls: Iterable[PullRequest], settings: Settings, progress: Progress) -> None:
         #: By branch, as the writes so far have left them.
         self.pulls = {pull.head: pull for pull in pulls}
         self.opened: set[Branch] = set()
@@ -141,8 +138,7 @@ class Writer:
                     with locked(self._fork.repo.state_dir / "branches.lock"):
                         self._fork.repo.set_branch(branch, commit, expected)
                 case DeleteBranch(branch, expected):
-                    with suppress(BranchMovedError):  # Someone has a use for it.
-                        self._fork.push(branch, None, expected)
+                    self._delete(branch, expected)
                 case SetStatus():
                     self._set_status(write)
                 case OpenPull():
@@ -180,6 +176,13 @@ class Writer:
             case AddExtras(_, upstream_labels):
                 self._add_extras(pull, upstream_labels)
         return pull
+
+    def _delete(self, branch: Branch, expected: CommitId) -> None:
+        try:
+            with suppress(BranchMovedError):  # Someone has a use for it.
+                self._fork.push(branch, None, expected)
+        except PushRefusedError as error:
+            self.warnings.append(f"The branch {branch} was not deleted. {error.message}")
 
     def _open(self, write: OpenPull) -> None:
         self._progress("Opening the pull request")
@@ -228,12 +231,13 @@ class Writer:
             self.warnings.append("The commit status was not set: the token needs `statuses: write`.")
 
     def _add_extras(self, pull: PullRequest, upstream_labels: Iterable[str]) -> None:
-        forge, settings = self._forge, self._settings
+        forge, settings = self._forge, self._settings.pull_request
         # A copied trigger label would have the backport backported in its turn.
         copied = (
             label
             for label in upstream_labels
-            if not TRIGGER_LABEL.fullmatch(label) and any(fnmatchcase(label, each) for each in settings.copy_labels)
+            if not self._settings.target_of_label(label)
+            and any(fnmatchcase(label, each) for each in settings.copy_labels)
         )
         if labels := [label for label in dict.fromkeys((*settings.labels, *copied)) if label not in pull.labels]:
             with self._optional("add the labels"):

@@ -26,32 +26,36 @@ class Fork:
         self._fetched: set[str] = set()
         self._listing: Listing | None = None
         self.remote = remote or "origin"
-        self.url = repo.config.get(f"remote.{self.remote}.url")
-        remotes = [key[7:-4] for key in repo.config if key.startswith("remote.") and key.endswith(".url")]
-        if self.url is None and (remote or remotes):
-            known = f"It has: {', '.join(remotes)}" if remotes else "It has none"
-            raise UsageError(
-                "no-remote", f"The clone has no remote {self.remote!r}. {known}.", remedy="Name one with --remote."
-            )
-        remedy = _ACCESS_REMEDY if known_server_url() else _UNKNOWN_SERVER_REMEDY
-        label = f"the fork ({self.url})"
-        self.transport = Transport(repo, self.remote, label, access_remedy=remedy) if self.url else None
+        is_alone = remote is None and not self._remotes
+        self.url = None if is_alone else self._url_of(self.remote, "--remote")
+        self.transport = None if is_alone else self._transport(self.remote, "--remote")
+        #: Where Reactor's own branches are: on the fork, or on the push remote.
+        self.push_transport = self.transport
+        self.push_remote = self.remote
         self.project = self.find_project()
         self.forge: Forge | None = None
 
     def find_project(self, kind: ForgeKind = ForgeKind.GITHUB, slug: str | None = None) -> Project | None:
         """Where the remote says that the fork is. A `slug` from the settings outranks the remote's."""
+        found = self._project_of(self.remote, kind) if self.url and (kind == ForgeKind.GITEA or not slug) else None
         if kind == ForgeKind.GITEA:
-            found = (gitea_project_at(self.url) or gitea_project_at(self._rewritten_url())) if self.url else None
             return Project(found.server, slug, kind) if found and slug else found
-        if slug:
-            return Project(server_url(), slug)
-        if self.url is None:
-            return None
-        written = project_at(self.url)
-        if written and written.is_on_our_server:
-            return written
-        return project_at(self._rewritten_url()) or written
+        return Project(server_url(), slug) if slug else found
+
+    def choose_push_remote(self, name: str | None) -> None:
+        """Without a name it is git's `remote.pushDefault`, but only where the token may not push to the fork."""
+        default = self.repo.config.get("remote.pushdefault", self.remote)
+        if name is None and default != self.remote and self.forge and self.forge.about().may_push is False:
+            name = default
+        if name is None or name == self.remote:
+            return
+        self.push_remote, self.push_transport, self._listing = name, self._transport(name, "--push-remote"), None
+        if self.forge and self.project:
+            head = self._project_of(name, self.project.kind)
+            if head is None or head.server != self.project.server:
+                cause = f"The remote {name!r} is not on {self.project.server}, so no PR can come from it."
+                raise UsageError("no-remote", cause, remedy=f"Give --push-remote your own fork of {self.project.slug}.")
+            self.forge.open_pulls_from(head.slug)
 
     def no_token_error(self) -> UsageError | None:
         """Why no PR can be opened. None where one can, and for a fork that is on no known forge."""
@@ -71,7 +75,7 @@ class Fork:
     def listing(self) -> Listing:
         """The branches as they stood at the first look, with our own pushes since."""
         if self._listing is None:
-            self._listing = self.transport.listing() if self.transport else self._local_listing()
+            self._listing = self._remote_listing(self.transport) if self.transport else self._local_listing()
         return self._listing
 
     def local_branches(self) -> dict[str, CommitId]:
@@ -95,11 +99,15 @@ class Fork:
         if self.transport and wanted:
             if self.repo.is_shallow:
                 self._progress("Fetching the rest of the history: a shallow clone cannot tell what has landed")
-                self.transport.fetch_history(next(iter(wanted)))
-            for ref, sha in self.transport.fetch(wanted).items():
-                name = ref.removeprefix("refs/heads/")
-                tips[name] = branches[name] = sha
-                self._fetched.add(sha)
+                self.transport.fetch_history(
+                    next((ref for ref in wanted if self._transport_for(ref) is self.transport), "HEAD")
+                )
+            for transport in dict.fromkeys(map(self._transport_for, wanted)):
+                there = {ref: sha for ref, sha in wanted.items() if self._transport_for(ref) is transport}
+                for ref, sha in transport.fetch(there).items():
+                    name = ref.removeprefix("refs/heads/")
+                    tips[name] = branches[name] = sha
+                    self._fetched.add(sha)
         return tips
 
     def tip(self, name: str) -> CommitId:
@@ -114,9 +122,9 @@ class Fork:
         return [Branch(name) for name in self.listing.branches if name.rpartition("/")[0] == BRANCH_PREFIX + target]
 
     def push(self, branch: Branch, commit: CommitId | None, expected: CommitId | None) -> None:
-        assert self.transport
+        assert self.push_transport
         try:
-            self.transport.push(branch, commit, expected)
+            self.push_transport.push(f"refs/heads/{branch}", commit, expected)
         except WorkflowRefusedError as refusal:
             raise self._explain(refusal, branch, commit) from refusal
         if commit:
@@ -138,12 +146,45 @@ class Fork:
             next((name for name in (Branch("main"), Branch("master"), current) if name in branches), None), branches
         )
 
-    def _rewritten_url(self) -> str:
-        """The remote's URL after git's `insteadOf` rules."""
-        assert self.url
-        if not any(key.endswith(".insteadof") for key in self.repo.config):
-            return self.url
-        return self.repo.git("ls-remote", "--get-url", "--", self.remote)
+    def _remote_listing(self, transport: Transport) -> Listing:
+        listing = transport.listing()
+        if self.push_transport is transport or self.push_transport is None:
+            return listing
+        branches = {name: sha for name, sha in listing.branches.items() if not name.startswith(BRANCH_PREFIX)}
+        own = {
+            name: sha for name, sha in self.push_transport.listing().branches.items() if name.startswith(BRANCH_PREFIX)
+        }
+        return Listing(listing.default_branch, branches | own)
+
+    def _transport_for(self, ref: str) -> Transport:
+        transport = self.push_transport if ref.startswith(f"refs/heads/{BRANCH_PREFIX}") else self.transport
+        assert transport
+        return transport
+
+    @property
+    def _remotes(self) -> list[str]:
+        return [key[7:-4] for key in self.repo.config if key.startswith("remote.") and key.endswith(".url")]
+
+    def _url_of(self, remote: str, option: str) -> str:
+        if url := self.repo.config.get(f"remote.{remote}.url"):
+            return url
+        known = f"It has: {', '.join(self._remotes)}" if self._remotes else "It has none"
+        raise UsageError(
+            "no-remote", f"The clone has no remote {remote!r}. {known}.", remedy=f"Name one with {option}."
+        )
+
+    def _transport(self, remote: str, option: str) -> Transport:
+        remedy = _ACCESS_REMEDY if known_server_url() else _UNKNOWN_SERVER_REMEDY
+        return Transport(self.repo, remote, f"the fork ({self._url_of(remote, option)})", access_remedy=remedy)
+
+    def _project_of(self, remote: str, kind: ForgeKind) -> Project | None:
+        """By the remote's URL as it is written, or else as git's `insteadOf` rules rewrite it."""
+        read = gitea_project_at if kind == ForgeKind.GITEA else project_at
+        written = read(self.repo.config[f"remote.{remote}.url"])
+        is_settled = written is not None and (kind == ForgeKind.GITEA or written.is_on_our_server)
+        if is_settled or not any(key.endswith(".insteadof") for key in self.repo.config):
+            return written
+        return read(self.repo.git("ls-remote", "--get-url", "--", remote)) or written
 
     def _explain(self, refusal: WorkflowRefusedError, branch: Branch, commit: CommitId | None) -> ReactorError:
         """GitHub refuses in the same words where a pick changes a workflow, and where the branch is behind on one."""

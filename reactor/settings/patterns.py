@@ -10,4 +10,4 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
         return lambda _: False
     from pathspec import GitIgnoreSpec
 
-    return GitIgnoreSpec.from_lines(patterns).match_file
+    return cache(GitIgnoreSpec.from_lines(patterns).match_file)

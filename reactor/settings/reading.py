@@ -97,6 +97,7 @@ def _with_targets(document: dict[str, Any]) -> Settings:
 def _checked(document: dict[str, Any]) -> Settings:
     settings = _convert(document)
     _check_meaning(settings)
+    _check_labels(settings.backport_labels)
     return settings
 
 
@@ -199,6 +200,17 @@ def _check_meaning(settings: Settings) -> None:
     for prefix in (*settings.paths.map, *settings.paths.map.values()):
         if prefix.startswith("/") or not prefix.isprintable() or {"..", ".", ".git"} & set(prefix.split("/")):
             raise _MistakeError(("paths", "map"), f"holds {prefix!r}. Use folders inside the repository.")
+
+
+def _check_labels(labels: dict[str, str]) -> None:
+    for pattern, branch in labels.items():
+        try:
+            re.sub(pattern, branch, "")
+        except (re.error, IndexError) as error:
+            cause = f"is no regular expression with the groups that its branch names: {error}."
+            raise _MistakeError(("backport_labels", pattern), cause) from error
+        if not branch.isprintable():
+            raise _MistakeError(("backport_labels", pattern), r"is not printable. Write '\1' in single quotes.")
 
 
 def _line_of(key: Key, text: str) -> int:

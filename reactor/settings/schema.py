@@ -1,5 +1,6 @@
 """Every setting, with its default. docs/settings.md explains them."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
@@ -57,6 +58,7 @@ class Watch(Table, frozen=True):
     bundle_size: Annotated[int, Meta(ge=1, le=500)] = 40
     mode: Literal["pick", "merge"] = "pick"
     follow_ups: bool = False
+    dashboard: bool = False
 
 
 class Check(Table, frozen=True):
@@ -146,7 +148,16 @@ class Settings(Table, frozen=True):
     resolver: ResolverSettings = ResolverSettings()
     prerequisites: Prerequisites = Prerequisites()
     fixups: tuple[Fixup, ...] = ()
+    backport_labels: dict[str, Text] = field(default_factory=dict)
     target: dict[str, TargetSettings] = field(default_factory=dict)
+
+    def target_of_label(self, label: str) -> str | None:
+        """The branch that a label on a PR of the fork asks it to be backported to."""
+        for pattern, branch in self.backport_labels.items():
+            if found := re.fullmatch(pattern, label):
+                return found.expand(branch)
+        found = re.fullmatch(r"backport\s+(\S+)", label, re.IGNORECASE)
+        return found[1] if found else None
 
     def for_target(self, name: str) -> "Settings":
         """These settings as they apply to one branch of the fork."""

@@ -8,7 +8,9 @@ from msgspec import Struct
 from reactor import limits
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
-from reactor.model import Branch, Commit, State
+from reactor.model import Branch, Commit, CommitId, State
+from reactor.pulls.marker import DraftReason, Marker
+from reactor.pulls.read import OurPull
 from reactor.render.commands import command_line
 from reactor.status.blockers import Blocker
 
@@ -41,6 +43,30 @@ class Advice(Struct, frozen=True):
         if is_in_open_bundle:
             return self.command("resolve", [entry.commit], "--bundle")
         return self.command("resolve", [entry.commit])
+
+    def review(self, number: int) -> str:
+        return command_line(["review", str(number)], self.source_flags)
+
+    def merge_up_to(self, sha: CommitId) -> str:
+        return self.command("merge", (), "--to", sha[:12], "--pause")
+
+    def for_pull(self, ours: OurPull) -> str:
+        """The command that gets one of Reactor's open PRs moving."""
+        marker, reason = ours.marker or Marker(), ours.marker.draft_reason if ours.marker else None
+        assert ours.pull
+        if reason == DraftReason.UNFINISHED:
+            return self.command("cherrypick", (), "--extend", "--pause")
+        if reason == DraftReason.CONFLICT and ours.merged_commit:
+            return self.merge_up_to(ours.merged_commit)
+        is_untested = reason in (DraftReason.FAILED, DraftReason.NOT_TESTED)
+        if marker.references and not marker.bundle and (is_untested or reason == DraftReason.CONFLICT):
+            first = marker.references[0]
+            options = ["--pr", first[1:]] if first.startswith("#") else ["--commit-hash", first]
+            options += ["--with-deps"] * marker.with_deps + ["--retest"] * is_untested
+            return command_line(
+                ["backport" if is_untested else "resolve", *options, "-t", self.target], self.source_flags
+            )
+        return self.review(ours.pull.number)
 
     def unblock(self, blocker: Blocker, ledger: Ledger) -> str:
         """The command that clears a blocker. If the fork chose to do without it, that adapts the first blocked pick."""

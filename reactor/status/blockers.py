@@ -6,17 +6,16 @@ from collections.abc import Mapping, Sequence, Set
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reactor.git.history import changed_paths
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
 from reactor.model import Change, Commit, CommitId, Conflict, Merge, PickOutcome, State
 from reactor.pick.origins import builds_on
+from reactor.plan.barriers import Barriers
 from reactor.plan.picking import Picking, taken
 from reactor.plan.plan import Findings, Hold
 from reactor.plan.series import Pick
 from reactor.resolve.automatic import RuleCache
-from reactor.settings.patterns import matcher
 
 _SET_ASIDE = (State.LEFT_OUT, State.DEFERRED, State.REVERTED, State.CLOSED)
 
@@ -42,6 +41,7 @@ class LeftOut(Struct, frozen=True):
     conflicts: tuple[Conflict, ...] = ()
     # The upstream commits that it builds on and that the target would lack.
     needs: frozenset[CommitId] = frozenset()
+    reason: str = ""
 
 
 class TrialCatchUp(Struct, frozen=True):
@@ -49,6 +49,8 @@ class TrialCatchUp(Struct, frozen=True):
 
     tried: Sequence[Commit]
     left_out: Mapping[CommitId, LeftOut]
+    # Those that would change nothing.
+    empty: frozenset[CommitId] = frozenset()
 
     def held_up(self) -> dict[CommitId, set[CommitId]]:
         """For each commit that others need, all that wait for it, directly or not."""
@@ -72,6 +74,15 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[CommitId] = fr
     position = {commit.sha: index for index, commit in enumerate(ledger.gap)}
     # Whoever decides on a commit behind the frontier also means the passed-over commits that follow it.
     start = min([overview(ledger).frontier_position, *(position[sha] for sha in without if sha in position)])
+    due = [
+        entry
+        for index, entry in enumerate(map(ledger.entry, ledger.gap))
+        if entry.is_under_review or entry.state == State.LEFT_OUT or (entry.state == State.PENDING and index >= start)
+    ]
+    return try_in_order(ledger, [entry for entry in due if entry.commit.sha not in without], use_rules=use_rules)
+
+
+def try_in_order(ledger: Ledger, entries: Sequence[Entry], *, use_rules: bool) -> TrialCatchUp:
     missing = {
         each.commit.sha: Hold(each.commit.name, each.state) for each in ledger.entries if each.state != State.LANDED
     }
@@ -84,20 +95,17 @@ def try_catch_up(ledger: Ledger, *, use_rules: bool, without: Set[CommitId] = fr
             return replace(pick, waits_for=tuple(builds_on(picker, pick.commit, pick.conflicts) & picking.held.keys()))
         return replace(pick, outcome=PickOutcome.BLOCKED) if broke_the_gate(ledger.entry(pick.commit)) else pick
 
-    tried: list[Commit] = []
     left_out: dict[CommitId, LeftOut] = {}
-    for index, entry in enumerate(map(ledger.entry, ledger.gap)):
+    for entry in entries:
         is_open = entry.is_under_review
-        is_due = is_open or entry.state == State.LEFT_OUT or (entry.state == State.PENDING and index >= start)
-        if not is_due or entry.commit.sha in without:
-            continue
         (pick,) = picking.attempt(Change.of(entry.commit), settle, insists=is_open)
         picking.add([pick])
-        tried.append(pick.commit)
         if pick.is_left_out:
             # One that is under review waits for its own PR, and for no other commit.
-            left_out[pick.commit.sha] = LeftOut(pick.conflicts, frozenset(() if is_open else pick.waits_for))
-    return TrialCatchUp(tried, left_out)
+            needs = frozenset(() if is_open else pick.waits_for)
+            left_out[pick.commit.sha] = LeftOut(pick.conflicts, needs, pick.reason)
+    empty = frozenset(pick.commit.sha for pick in picking.picks if not (pick.is_taken or pick.is_left_out))
+    return TrialCatchUp([entry.commit for entry in entries], left_out, empty)
 
 
 def broke_the_gate(entry: Entry) -> bool:
@@ -133,17 +141,10 @@ def blockers_in(ledger: Ledger, trial: TrialCatchUp, barrier: Sequence[str]) -> 
 
 def _barriers(ledger: Ledger, trial: TrialCatchUp, patterns: Sequence[str]) -> dict[CommitId, set[CommitId]]:
     """Each commit that in-order work may not pass, with the waiting commits that follow it."""
-    if not patterns:
-        return {}
-    stopped = [
-        commit for commit in ledger.gap if ledger.entry(commit).state in _SET_ASIDE or commit.sha in trial.left_out
-    ]
-    paths = changed_paths(ledger.source.repo, stopped)
-    is_barrier = matcher(tuple(patterns))
-    position = {commit.sha: index for index, commit in enumerate(ledger.gap)}
-    waiting = [commit.sha for commit in trial.tried if ledger.entry(commit).state != State.OPEN]
+    barriers = Barriers(ledger, tuple(patterns))
+    waiting = [commit for commit in trial.tried if ledger.entry(commit).state != State.OPEN]
     return {
-        commit.sha: {sha for sha in waiting if position[sha] > position[commit.sha]}
-        for commit in stopped
-        if any(map(is_barrier, paths[commit.sha]))
+        entry.commit.sha: {commit.sha for commit in barriers.behind(entry.commit, waiting)}
+        for entry in barriers.lacking
+        if entry.state in _SET_ASIDE or entry.commit.sha in trial.left_out
     }

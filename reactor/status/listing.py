@@ -59,6 +59,9 @@ def _summary(status: Status) -> Iterator[Line]:
     yield Line(lag_sentence(status.ledger.target, overview), "bold")
     if overview.counts:
         yield Line("  " + ", ".join(f"{count} {state}" for state, count in overview.counts.items()))
+    if status.overdue:
+        names = some(commit.name for commit in status.overdue)
+        yield Line(f"  Waiting for more than {plural(status.query.max_age or 0, 'day')}: {names}", "red")
     if forecasts := Counter(row.forecast.outcome for row in status.rows if row.forecast):
         yield Line("  Forecast: " + ", ".join(f"{count} {outcome}" for outcome, count in forecasts.most_common()))
 

@@ -1,5 +1,6 @@
 """The answer to "do we have this?": the ledger, filtered, with its overview and forecasts."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +12,13 @@ from reactor.git.history import changed_paths
 from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry, Evidence
 from reactor.ledger.ledger import Ledger
-from reactor.ledger.overview import Overview, full_ledger, overview
+from reactor.ledger.overview import DAY, Overview, full_ledger, overview
 from reactor.model import Change, Commit, Progress, State
+from reactor.plan.watching import selected_by
 from reactor.remotes.landing import find_changes
 from reactor.render.text import plural
 from reactor.settings.patterns import matcher
+from reactor.settings.schema import Watch
 from reactor.status.advice import Advice
 from reactor.status.blockers import Blocker, TrialCatchUp, blockers_in, broke_the_gate, try_catch_up
 from reactor.status.forecast import Forecast, forecast, with_missing_names
@@ -34,6 +37,8 @@ class Query(Struct, frozen=True):
     blockers: bool = False
     # Also check each clean forecast for names that the target lacks, which takes a search of history.
     missing_names: bool = False
+    # In days.
+    max_age: int | None = None
 
     @property
     def has_filters(self) -> bool:
@@ -76,6 +81,8 @@ class Status(Struct, frozen=True, kw_only=True):
     # Both are empty unless the query asks for blockers.
     trial: TrialCatchUp
     blockers: list[Blocker]
+    # The listed commits that `[watch]` selects, and that have waited undecided for longer than the query allows.
+    overdue: list[Commit]
 
     @property
     def missing_follow_ups(self) -> list[tuple[Commit, tuple[Commit, ...]]]:
@@ -131,7 +138,14 @@ def _status(ledger: Ledger, target: Target, query: Query, progress: Progress) ->
         advice=Advice(ledger.target, target.flags),
         trial=trial,
         blockers=blockers,
+        overdue=[] if query.max_age is None else _overdue(ledger, rows, settings.watch, query.max_age),
     )
+
+
+def _overdue(ledger: Ledger, rows: Sequence[Row], watch: Watch, days: int) -> list[Commit]:
+    undecided = [row.entry for row in rows if row.entry.state in (State.PENDING, State.LEFT_OUT, State.OPEN)]
+    old = [entry for entry in undecided if time.time() - entry.commit.committed > days * DAY]
+    return [entry.commit for entry in selected_by(watch, ledger, old)]
 
 
 def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
@@ -226,6 +240,8 @@ def status_json(status: Status) -> dict[str, Any]:
     }
     if status.query.blockers:
         document["blockers"] = [_blocker_json(blocker) for blocker in status.blockers]
+    if status.query.max_age is not None:
+        document["overdue"] = list(map(_commit_json, status.overdue))
     return document
 
 

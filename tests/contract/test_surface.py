@@ -16,9 +16,9 @@ from reactor.settings.reading import parse_settings
 from tests.support.world import check, lines
 
 ROOT = Path(__file__).parents[2]
-PLACE = "--target -t --repo --upstream --upstream-branch --remote --config --json"
+PLACE = "--target -t --repo --upstream --upstream-branch --remote --push-remote --config --json"
 PICKING = f"{PLACE} --dry-run --no-submit --skip-tests --skip-lint"
-STATUS = f"{PLACE} --pr --commit-hash --state --path --author --forecast --blockers --follow-ups --all --html"
+STATUS = f"{PLACE} --pr --commit-hash --state --path --author --forecast --blockers --follow-ups --all --html --max-age"
 DECISION = f"{PLACE} --pr --commit-hash --reason --and-blocked --undo --dry-run --no-submit"
 FLAGS = {
     "backport": f"{PICKING} --pr --commit-hash --retest --with-deps --bundle --pause --no-resolve --force --note",
@@ -67,7 +67,7 @@ def doc(name):
 def keys(table, prefix=""):
     for name, value in table.items():
         value = value[0] if value and isinstance(value, list) else value
-        is_table = isinstance(value, dict) and name != "map"
+        is_table = isinstance(value, dict) and name not in ("map", "backport_labels")
         yield from keys(value, f"{prefix}{name}.") if is_table else [prefix + name]
 
 
@@ -103,15 +103,15 @@ def test_the_inputs_of_the_action_and_the_workflow():
 
     assert set(action["inputs"]) == names(
         "token app-id app-private-key upstream-token upstream upstream-branch target config repo run-tests dry-run "
-        "python wheels phase work job plan-digest resolutions-digest model-key"
+        "python wheels phase work job plan-digest resolutions-digest model-key signing-key committer"
     )
     assert set(action["outputs"]) == names(
         "pull-requests results plan-digest resolve matrix publish resolutions-digest model fixups"
     )
     assert set(workflow["inputs"]) == names(
-        "reactor-repository reactor-ref runner test-runner max-parallel app-id python wheels"
+        "reactor-repository reactor-ref runner test-runner max-parallel app-id committer python wheels"
     )
-    assert set(workflow["secrets"]) == names("app-private-key upstream-token model-key")
+    assert set(workflow["secrets"]) == names("app-private-key upstream-token model-key signing-key")
     assert [name for name in (*action["inputs"], *workflow["inputs"]) if f"`{name}`" not in doc("actions.md")] == []
 
 

@@ -50,7 +50,12 @@ def test_each_secret_reaches_only_the_jobs_that_need_it():
         for secret in workflow["on"]["workflow_call"]["secrets"]
     }
 
-    assert holders == {"app-private-key": ["publish"], "upstream-token": ["plan", "publish"], "model-key": ["model"]}
+    assert holders == {
+        "app-private-key": ["publish"],
+        "upstream-token": ["plan", "publish"],
+        "model-key": ["model"],
+        "signing-key": ["publish"],
+    }
 
 
 @pytest.mark.parametrize("name", ["resolve", "model", "fixups", "test"])

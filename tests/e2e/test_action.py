@@ -3,12 +3,13 @@
 import json
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.support.world import FORK, check
+from tests.support.world import FORK, check, program
 
 ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
@@ -115,3 +116,26 @@ def test_the_defaults_that_git_3_announces(world):
 
     assert done.returncode == 0, done.stderr
     assert not world.fork.only_pull().draft
+
+
+@pytest.mark.parametrize("kind", ["ssh", "openpgp"])
+def test_a_signing_key_signs_as_the_committer_and_is_not_left_behind(world, kind):
+    world.clean_pull()
+    with tempfile.TemporaryDirectory() as home:
+        if kind == "ssh":
+            subprocess.run([program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", f"{home}/key"], check=True)
+            key = Path(home, "key").read_text().strip()
+        else:
+            gpg = [program("gpg"), "--homedir", home, "--batch", "--quiet", "--passphrase", ""]
+            subprocess.run([*gpg, "--quick-generate-key", "Bot <bot@example.org>", "ed25519"], check=True)
+            key = subprocess.check_output([*gpg, "--armor", "--export-secret-keys"], text=True)
+            subprocess.run(["gpgconf", "--homedir", home, "--kill", "all"], check=True)
+    inputs = {"signing-key": key, "committer": "The Bot <bot@example.org>"}
+
+    with tempfile.TemporaryDirectory() as temporary:
+        done = run_action(world, variables={"RUNNER_TEMP": temporary}, **inputs)
+        assert done.returncode == 0 and not list(Path(temporary).glob("reactor-keys-*")), done.stderr
+
+    commit = world.fork.git("cat-file", "commit", world.fork.only_pull().head)
+    assert "\ngpgsig " in commit and "\ncommitter The Bot <bot@example.org>" in commit
+    assert run_action(world, **inputs, **{"run-tests": "true"}).returncode == 2

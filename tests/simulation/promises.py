@@ -10,6 +10,7 @@ from tests.simulation.oracle import CI_CHECKS, LEAK, Change, tokens_in_clone
 PROMISES = {}
 # A merge does not yet consult decisions, back-outs or other open PRs, so it is not held to them.
 MERGES_FOLLOW_THE_LEDGER = False
+MOST_POLLS_THAT_WRITE = 3
 CONVICTED = re.compile(r"^Reactor Skipped Revision: (\w{40})\n  Reason: failed", re.MULTILINE)
 SAYS_SO = re.compile(r"(?i)revert|wont-port|defer|refus|backed .*out|back-out|no longer|rewr[io]t")
 
@@ -225,3 +226,42 @@ def a_pass_has_evidence(story, command):
             change = oracle.commits[sha][0]
             if not story.events.get("CI is flaky") and not change.breaks_the_check:
                 yield f"{pull} blames {change}, which breaks nothing"
+
+
+@promise("7. It comes to rest")
+def it_comes_to_rest(story, command):
+    """A poll that merges a PR has changed the world, so the next ones may have its turn to pass on and to tidy up."""
+    if not command.polls_before:
+        return
+    if command.has_written and command.polls_before >= MOST_POLLS_THAT_WRITE:
+        yield f"poll {command.polls_before + 1} in a row still writes: {command.writes or command.pushed}"
+    if not command.has_written and command.ran.code:
+        yield f"a poll with nothing to do exits with {command.ran.code}"
+
+
+@promise("8. Nothing waits unseen")
+def nothing_waits_unseen(story, command):
+    if command.line != "poll" or command.ran.code or command.errors:
+        return
+    oracle, after, concerns = story.oracle, command.after, command.json["needs_a_person"]
+    if not all(each["command"].startswith("reactor ") for each in concerns):
+        yield "something needs a person, and has no command"
+    for pull in after.open_pulls:
+        is_marked = any("<<<<<<< " in text for text in oracle.files(pull.head).values())
+        needs_one = is_marked or (pull.is_draft and not story.settings["ci"] and story.settings["auto_merge"] == "no")
+        if needs_one and not pull.is_probe and all(each["pull_request"] != pull.number for each in concerns):
+            yield f"{pull} needs a person, and is not named"
+    named = {commit["sha"] for each in concerns for commit in (*each["commits"], *each["holds_up"])}
+    in_a_pull = {change for pull in after.open_pulls for change in oracle.brings(pull)}
+    was_in_a_pull = {oracle.commits[sha][0] for pull in after.pulls.values() for sha in oracle.claims(pull)}
+    dashboard = "".join(issue.body for issue in story.fork.written_issues.values())
+    for change in oracle.changes:
+        has_a_part = any(path in oracle.files(after.main) for path in change.own_files)
+        if not change.own_files or has_a_part or change.objections or change.was_reverted or change.kind == "reland":
+            continue
+        if change.kind == "conflict" and change not in in_a_pull | was_in_a_pull and named.isdisjoint(change.commits):
+            yield f"{change} conflicts, has no PR, and is not named"
+        names = (f"`#{change.number}`", *(sha[:12] for sha in change.commits))
+        is_unseen = story.settings["dashboard"] and not any(name in dashboard for name in names)
+        if is_unseen and change not in was_in_a_pull - in_a_pull:
+            yield f"{change} waits, and the dashboard omits it"

@@ -27,6 +27,8 @@ SETTINGS = {
     "required_check": (False, True),
     "max_open": (10, 1, 2),
     "local_check": (False, False, False, True),
+    "max_drafts": (10, 10, 1),
+    "dashboard": (False, True),
 }
 # Each conflict has a file of its own, which the fork has changed from the start.
 SHARED_FILES = [f"shared/{number}.txt" for number in range(8)]
@@ -46,10 +48,18 @@ class Command:
     # Whether a person asked for this very run, and so for a PR.
     is_explicit: bool
     json: dict = field(default_factory=dict)
+    # The calls to the forge's API that were no reads.
+    writes: list = field(default_factory=list)
+    # How many polls have run just before it, with nothing else between them.
+    polls_before: int = 0
 
     @property
     def errors(self):
         return [each["error"] for each in (self.json, *self.json.get("results", ())) if each.get("error")]
+
+    @property
+    def has_written(self):
+        return bool(self.writes) or self.before != self.after
 
     @property
     def pushed(self):
@@ -123,7 +133,7 @@ class Story:
         return "".join(
             (
                 f"pull_request.auto_merge = {value['auto_merge']}\n",
-                f"watch = {{ bundle = {value['bundle']}, max_open = {value['max_open']} }}\n",
+                *(f"watch.{name} = {value[name]}\n" for name in ("bundle", "max_open", "max_drafts", "dashboard")),
                 f'[tests]\nci = ["build", "lit"]\nci_draft = {value["ci_draft"]}\n' if self.settings["ci"] else "",
                 check("test ! -e broken") if self.settings["local_check"] else "",
             )
@@ -156,6 +166,7 @@ class Story:
     def run(self, line, by, folder=None, mishap=None, is_explicit=None, **variables):
         """Runs Reactor. The caller notes what the actor learns from it, and then calls `judge`."""
         before = self.oracle.look()
+        self.world.github.calls.clear()
         ran, has_struck = run_reactor(self.world, f"{line} --json", folder or self.clone_of(by), mishap, **variables)
         # Reading the status writes nothing, so it does not shorten a story.
         self.commands += line != "status"
@@ -168,7 +179,7 @@ class Story:
         if has_struck:
             self.events["a process dies" if ran.code == KILLED else "a reply is lost"] += 1
         is_explicit = by != "bot" if is_explicit is None else is_explicit
-        command = Command(line, by, ran, before, self.oracle.look(), is_explicit)
+        command = Command(line, by, ran, before, self.oracle.look(), is_explicit, writes=self.world.github.writes())
         if ran.code != KILLED and "Traceback" not in ran.err:
             command.json = ran.json
         # A Reactor that only refuses would break no promise, so the report shows how often it does.

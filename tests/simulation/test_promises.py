@@ -20,7 +20,7 @@ def story():
 def as_the_bot(story, err=""):
     before = story.oracle.look()
     yield
-    story.judge(Command("poll", "bot", Ran(0, "", err), before, story.oracle.look(), is_explicit=False))
+    story.judge(Command("event", "bot", Ran(0, "", err), before, story.oracle.look(), is_explicit=False))
 
 
 def publish(story, name="pr-1", edits=2, claims=2, start="main", prose="", **fields):
@@ -62,6 +62,22 @@ def test_what_the_target_lacks_may_not_be_landed_for_sure(story):
 
     with broken("^5.* lacks up/1a.txt"):
         story.judge(Command("status", "ann", Ran(0, "", ""), view, view, True, {"targets": [{"entries": [entry]}]}))
+
+
+@pytest.mark.parametrize(("code", "writes", "how"), [(0, ["PATCH a PR"], "still writes"), (1, [], "exits with 1")])
+def test_the_bot_has_to_come_to_rest(story, code, writes, how):
+    view = story.oracle.look()
+
+    with broken(f"^7.* {how}"):
+        story.judge(Command("poll", "bot", Ran(code, "", ""), view, view, False, {"needs_a_person": []}, writes, 3))
+
+
+@pytest.mark.parametrize(("kind", "how"), [("conflict", "has no PR, and is not named"), ("clean", "dashboard omits")])
+def test_nothing_may_wait_unseen(kind, how):
+    with Story(dashboard=True) as story, broken(f"^8.* {how}"):
+        story.do("upstream_merges", number=1, kind=kind)
+        view = story.oracle.look()
+        story.judge(Command("poll", "bot", Ran(0, "", ""), view, view, False, {"needs_a_person": []}))
 
 
 def test_a_traceback_is_a_crash(story):

@@ -1,6 +1,7 @@
 """The REST and GraphQL calls of the test server, with the refusals that GitHub gives."""
 
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatchcase
 
 from tests.support.hosted import now
 
@@ -98,6 +99,7 @@ def repository(call):
         "default_branch": "main",
         "private": repo.is_private,
         "fork": repo.parent is not None,
+        "has_issues": repo.has_issues,
         "permissions": {"push": repo.permissions.get(call.login) in ("write", "admin")},
         "allow_auto_merge": repo.allows_auto_merge,
         "allow_merge_commit": "merge" in repo.merge_methods,
@@ -118,6 +120,11 @@ def workflow(call):
     if call.path["workflow_id"] not in call.repo.workflow_states:
         raise RefusalError(404, "Not Found")
     return {"state": call.repo.workflow_states[call.path["workflow_id"]]}
+
+
+@route("GET", f"{REPO}/rules/branches/{{branch}}")
+def rules(call):
+    return [{"type": rule} for pattern, rule in call.repo.rules if fnmatchcase(call.path["branch"], pattern)]
 
 
 @route("GET", f"{REPO}/installation")
@@ -157,19 +164,22 @@ def create_pull(call):
         raise RefusalError(403, "GitHub Actions is not permitted to create or approve pull requests.")
     if body["draft"] and not repo.allows_drafts:
         raise RefusalError(422, "Draft pull requests are not supported in this repository.")
-    if not repo.tip(body["head"]):
+    source = call.server.repositories[body.get("head_repo", repo.slug)]
+    assert call.body["head"].rpartition(":")[0] in ("", source.slug.partition("/")[0])
+    if not source.tip(body["head"]):
         raise invalid(field="head", code="invalid")
     if any(
-        (pull.head, pull.base, pull.head_repository) == (body["head"], body["base"], repo.slug)
+        (pull.head, pull.base, pull.head_repository) == (body["head"], body["base"], source.slug)
         for pull in repo.open_pulls()
     ):
         raise invalid(code="custom", message=f"A pull request already exists for {body['head']}.")
-    if not repo.git("rev-list", "-1", f"{body['base']}..{body['head']}"):
+    if not source.git("rev-list", "-1", f"{body['base']}..{body['head']}"):
         raise invalid(code="custom", message=f"No commits between {body['base']} and {body['head']}")
     check_sizes(body)
     pull = repo.add_pull(
         body["title"], body["head"], base=body["base"], body=body["body"], draft=body["draft"], author=call.login
     )
+    pull.head_repository, pull.head_sha = source.slug, source.tip(pull.head)
     return whole_pull(call, pull)
 
 
@@ -273,6 +283,8 @@ def merge_pull(call):
     repo, pull, method = call.repo, find_pull(call), call.body.get("merge_method", "merge")
     if pull.state != "open" or pull.draft or repo.required_check_pending or not repo.can_merge(pull):
         raise RefusalError(405, "Pull Request is not mergeable")
+    if repo.merge_queue is not None:
+        raise RefusalError(405, "Repository rule violations found\n\nChanges must be made through the merge queue")
     if method not in repo.merge_methods:
         raise RefusalError(405, f"{method.capitalize()} merges are not allowed on this repository.")
     if call.body.get("sha", repo.tip(pull.head)) != repo.tip(pull.head):
@@ -290,6 +302,42 @@ def permission(call):
     return {"permission": call.repo.permissions.get(call.path["username"], "read")}
 
 
+def listed_issue(call, each):
+    return {
+        "number": each.number,
+        "html_url": f"{call.server.url}/{call.repo.slug}/issues/{each.number}",
+        "state": each.state,
+        "title": each.title,
+        "body": each.body,
+        "user": user(each.author or "ghost"),
+        "labels": list(map(label, each.labels)),
+        **({"pull_request": {}} if each.number in call.repo.pulls else {}),
+    }
+
+
+def find_issue_or_pull(call):
+    return call.repo.written_issues.get(int(call.path["issue_number"])) or find_pull(call)
+
+
+@route("GET", f"{REPO}/issues")
+def list_issues(call):
+    repo, wanted = call.repo, call.query.get("labels")
+    found = [
+        each
+        for each in (*repo.pulls.values(), *(repo.written_issues.values() if repo.has_issues else ()))
+        if call.query.get("state", "open") in ("all", each.state) and (not wanted or wanted in each.labels)
+    ]
+    return [listed_issue(call, each) for each in call.page_of(sorted(found, key=lambda each: -each.number))]
+
+
+@route("POST", f"{REPO}/issues", 201)
+def create_issue(call):
+    if not call.repo.has_issues:
+        raise RefusalError(410, "Issues are disabled for this repo")
+    check_sizes(call.body)
+    return listed_issue(call, call.repo.add_issue(call.body["title"], call.body["body"], call.login))
+
+
 @route("GET", f"{REPO}/issues/{{issue_number}}")
 def get_issue(call):
     number = int(call.path["issue_number"])
@@ -298,7 +346,8 @@ def get_issue(call):
 
 @route("PATCH", f"{REPO}/issues/{{issue_number}}")
 def edit_issue(call):
-    find_pull(call).milestone = call.body["milestone"]
+    check_sizes(call.body)
+    vars(find_issue_or_pull(call)).update(call.body)
     return get_issue(call)
 
 
@@ -311,9 +360,9 @@ def issue_events(call):
 
 @route("POST", f"{REPO}/issues/{{issue_number}}/labels")
 def add_labels(call):
-    pull = find_pull(call)
-    pull.labels = list(dict.fromkeys(pull.labels + call.body["labels"]))
-    return list(map(label, pull.labels))
+    found = find_issue_or_pull(call)
+    found.labels = list(dict.fromkeys(found.labels + call.body["labels"]))
+    return list(map(label, found.labels))
 
 
 @route("POST", f"{REPO}/issues/{{issue_number}}/assignees", 201)

@@ -15,7 +15,10 @@ def graphql(server, body):
                 answer = search(server, variables["terms"], int(variables["after"] or 0))
             elif name == "repository":
                 repo = server.repositories[f"{variables['owner']}/{variables['name']}"]
-                answer = {"planFeatures": {"draftPullRequests": repo.allows_drafts}}
+                answer = {
+                    "planFeatures": {"draftPullRequests": repo.allows_drafts},
+                    "pullRequest": {"isInMergeQueue": variables.get("number") in (repo.merge_queue or ())},
+                }
             else:
                 answer = mutate(server, name, body["query"], variables["input"])
         return {"data": {name: answer}}
@@ -58,6 +61,7 @@ def node(server, repo, pull):
         "headRefName": pull.head,
         "headRefOid": pull.head_sha,
         "isCrossRepository": pull.head_repository != repo.slug,
+        "headRepository": {"nameWithOwner": pull.head_repository},
         "author": pull.author and {"login": pull.author},
         "mergeCommit": pull.merge_commit and {"oid": pull.merge_commit},
     }
@@ -70,6 +74,8 @@ def mutate(server, name, query, fields):
     pull = repo.pulls[int(number)]
     if name == "enablePullRequestAutoMerge":
         enable_auto_merge(repo, pull, fields)
+    elif name == "enqueuePullRequest":
+        repo.merge_queue.append(pull.number)
     elif name == "disablePullRequestAutoMerge":
         pull.auto_merge = None
     elif name == "convertPullRequestToDraft":

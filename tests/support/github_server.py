@@ -137,7 +137,7 @@ class GitHub:
         return variables
 
     def writes(self):
-        return [call for call in self.calls if not call.startswith("GET")]
+        return [call for call in self.calls if not call.startswith(("GET", "QUERY"))]
 
     def close(self):
         self._http.shutdown()
@@ -172,7 +172,8 @@ class Handler(BaseHTTPRequestHandler):
         is_api = path != url.path
         request = f"{self.command} {path}"
         if is_api:
-            github.calls.append(request)
+            is_query = path == "/graphql" and b"mutation" not in body.lower()
+            github.calls.append("QUERY /graphql" if is_query else request)
             time.sleep(github.delay)
         fault = github.fault_for(request)
         if not fault or fault.after_effect:

@@ -71,12 +71,25 @@ class Pull:
     closed_by: str | None = None
 
 
+@dataclass
+class Issue:
+    number: int
+    title: str
+    body: str
+    author: str
+    state: str = "open"
+    labels: list[str] = field(default_factory=list)
+
+
 class Hosted:
     def __init__(self, root, slug):
         self.slug = slug
         self.path = root / f"{slug}.git"
         self.pulls = {}
         self.issues = set()
+        # Those of the issues that have a text, by number.
+        self.written_issues = {}
+        self.has_issues = True
         self.comments = []
         self.reactions = []
         # Reactor's own state for each commit.
@@ -87,6 +100,9 @@ class Hosted:
         self.check_suites = {}
         # Branch protection with a required check that is still running. Without it, auto-merge is refused.
         self.required_check_pending = False
+        # Pairs of a pattern for branches and a rule's type. The queue has PRs' numbers, or is None.
+        self.rules = []
+        self.merge_queue = None
         self.allows_drafts = True
         self.allows_auto_merge = True
         self.merge_methods = {"merge", "squash", "rebase"}
@@ -115,6 +131,16 @@ class Hosted:
         """Starts as a fork of that repository's main."""
         shutil.copytree(other.path / "objects", self.path / "objects", dirs_exist_ok=True)
         (self.path / "refs/heads/main").write_text(other.tip() + "\n")
+
+    def refuse_pushes(self, rule, condition):
+        """As a ruleset does. `condition` is a shell test on $old and $new."""
+        hook = self.path / "hooks/pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        hook.write_text(
+            f"#!/bin/sh\nwhile read old new ref; do if {condition}; then\n"
+            f'echo "error: GH013: Repository rule violations found for $ref."; echo "- {rule}"; exit 1; fi; done\n'
+        )
+        hook.chmod(0o755)
 
     def is_visible_to(self, login):
         return not self.is_private or login in self.permissions
@@ -169,6 +195,12 @@ class Hosted:
 
     def next_number(self):
         return max([0, *self.pulls, *self.issues]) + 1
+
+    def add_issue(self, title, body, author):
+        issue = Issue(self.next_number(), title, body, author)
+        self.issues.add(issue.number)
+        self.written_issues[issue.number] = issue
+        return issue
 
     def add_pull(self, title, head, number=None, **fields):
         pull = Pull(number or self.next_number(), title, head, **fields)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import ClassVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from reactor.forge.common import (
     UserReply,
     updated_since,
 )
-from reactor.forge.protocol import BRANCH_PREFIX, CiCheck, ForgeError, NoDraftsError, PullRequest, RepositoryFacts
+from reactor.forge.protocol import BRANCH_PREFIX, CiCheck, ForgeError, NoDraftsError, PullRequest, RepositoryFacts, Rule
 from reactor.model import Branch, CommitId
 
 # Gitea takes a PR for a draft if its title has such a prefix. Callers get the title without it.
@@ -59,16 +60,21 @@ class _TimelineEvent(Struct):
     type: str
 
 
-def _read_pull(reply: PullReply) -> PullRequest:
-    return replace(
-        reply.to_pull(),
-        title=_ANY_DRAFT_PREFIX.sub("", reply.title),
-        # Once the branch is deleted, only the label holds its name.
-        head=Branch(reply.head.label or reply.head.ref),
-    )
+class _Protection(Struct):
+    rule_name: str
+    enable_push: bool
+    require_signed_commits: bool
+    enable_force_push: bool = False
+
+    def covers(self, branch: Branch) -> bool:
+        """In Gitea's patterns, only `**` goes past a slash."""
+        pattern = re.escape(self.rule_name).replace(r"\*\*", ".*").replace(r"\*", "[^/]*").replace(r"\?", "[^/]")
+        return re.fullmatch(pattern, branch) is not None
 
 
 class GiteaRepository(CommonRepository):
+    _only_issues: ClassVar[dict[str, str]] = {"type": "issues"}
+
     def about(self) -> RepositoryFacts:
         found = self._api.get("", _Repository)
         allowed = {"merge": found.allow_merge_commits, "squash": found.allow_squash_merge, "rebase": found.allow_rebase}
@@ -83,12 +89,26 @@ class GiteaRepository(CommonRepository):
             merge_methods=frozenset(method for method in allowed if allowed[method]),
         )
 
+    def rules(self, branch: Branch) -> frozenset[Rule]:
+        """Gitea tells only an admin. The first protection that covers the branch applies."""
+        protections = self._api.find("branch_protections", list[_Protection], absent=(403, 404)) or ()
+        found = next((each for each in protections if each.covers(branch)), None)
+        if found is None:
+            return frozenset()
+        rules = {
+            Rule.DELETION: True,
+            Rule.CREATION: not found.enable_push,
+            Rule.NON_FAST_FORWARD: not found.enable_force_push,
+            Rule.REQUIRED_SIGNATURES: found.require_signed_commits,
+        }
+        return frozenset(rule for rule in rules if rules[rule])
+
     def workflow_state(self, file_name: str) -> str | None:
         return None
 
     def pull(self, number: int) -> PullRequest | None:
         reply = self._api.find(f"pulls/{number}", PullReply)
-        return self._with_auto_merge(_read_pull(reply)) if reply else None
+        return self._with_auto_merge(self._read_pull(reply)) if reply else None
 
     def merged_as(self, number: int) -> CommitId | None:
         pull = self.pull(number)
@@ -100,20 +120,23 @@ class GiteaRepository(CommonRepository):
     def pulls_with_commit(self, sha: CommitId) -> list[PullRequest]:
         """Gitea knows a PR only by the last commit that it landed as."""
         reply = self._api.find(f"commits/{sha}/pull", PullReply)
-        return [_read_pull(reply)] if reply else []
+        return [self._read_pull(reply)] if reply else []
 
     def open_pull_from(self, branch: Branch) -> PullRequest | None:
         found = self._open_from(branch)
-        return self._with_auto_merge(_read_pull(found)) if found else None
+        return self._with_auto_merge(self._read_pull(found)) if found else None
 
     def open_pulls(self) -> list[PullRequest]:
-        return [self._with_auto_merge(_read_pull(reply)) for reply in self._api.items("pulls", PullReply, state="open")]
+        return [
+            self._with_auto_merge(self._read_pull(reply)) for reply in self._api.items("pulls", PullReply, state="open")
+        ]
 
     def closed_backports(self, since: str) -> list[PullRequest]:
         return updated_since(self._closed_pages(), since)
 
     def create_pull(self, head: Branch, base: Branch, title: str, body: str, draft: bool) -> tuple[PullRequest, bool]:
-        fields = {"head": head, "base": base, "title": _DRAFT_PREFIX + title if draft else title, "body": body}
+        source = self._qualified(head) if self._head_slug else head
+        fields = {"head": source, "base": base, "title": _DRAFT_PREFIX + title if draft else title, "body": body}
         try:
             made = self._api.write_and_read(
                 "POST", "pulls", fields, PullReply, earlier_result=lambda: self._open_from(head)
@@ -122,7 +145,7 @@ class GiteaRepository(CommonRepository):
             if error.status == 409 and (existing := self.open_pull_from(head)):
                 return existing, False
             raise
-        pull = _read_pull(made)
+        pull = self._read_pull(made)
         if draft:
             self._check_is_draft(pull)
         return pull, True
@@ -137,7 +160,7 @@ class GiteaRepository(CommonRepository):
         fields = {"title": _DRAFT_PREFIX + title if draft else title}
         edited = self._api.write_and_read("PATCH", f"pulls/{pull.number}", fields, PullReply)
         if draft:
-            self._check_is_draft(_read_pull(edited))
+            self._check_is_draft(self._read_pull(edited))
 
     def auto_merge(self, pull: PullRequest, method: str, head_sha: CommitId) -> bool:
         # A scheduled merge takes any head, so the merge that names one is tried first.
@@ -152,6 +175,9 @@ class GiteaRepository(CommonRepository):
             return True
         scheduled = {**fields, "merge_when_checks_succeed": True}
         self._api.write("POST", path, scheduled, has_arrived=lambda: self._is_scheduled(pull.number))
+        return False
+
+    def is_in_merge_queue(self, pull: PullRequest) -> bool:
         return False
 
     def disable_auto_merge(self, pull: PullRequest) -> None:
@@ -184,24 +210,32 @@ class GiteaRepository(CommonRepository):
     def has_running_suites(self, sha: CommitId) -> bool:
         return False  # Its Actions give each job a status when the workflow starts.
 
+    def _read_pull(self, reply: PullReply) -> PullRequest:
+        return replace(
+            reply.to_pull(self._head_slug),
+            title=_ANY_DRAFT_PREFIX.sub("", reply.title),
+            # Once the branch is deleted, only the label holds its name.
+            head=Branch(reply.head.label or reply.head.ref),
+        )
+
     def _open_from(self, branch: Branch) -> PullReply | None:
         # Gitea cannot be asked for one head.
         for page in self._api.pages("pulls", PullReply, state="open"):
             for reply in page:
-                pull = _read_pull(reply)
-                if pull.head == branch and pull.head_is_ours:
+                pull = self._read_pull(reply)
+                if pull.head == branch and pull.head_is_pushable:
                     return reply
         return None
 
     def _closed_pages(self, base: Branch | None = None) -> Iterator[list[PullRequest]]:
         for page in self._api.pages("pulls", PullReply, state="closed", sort="recentupdate"):
-            yield [_read_pull(reply) for reply in page]
+            yield [self._read_pull(reply) for reply in page]
 
     def _comments(self, number: int) -> list[CommentReply]:
         return self._api.get(f"issues/{number}/comments", list[CommentReply])  # This list has no pages.
 
     def _current(self, number: int) -> PullRequest:
-        return _read_pull(self._api.get(f"pulls/{number}", PullReply))
+        return self._read_pull(self._api.get(f"pulls/{number}", PullReply))
 
     def _check_is_draft(self, pull: PullRequest) -> None:
         if not pull.draft:

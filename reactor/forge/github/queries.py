@@ -22,10 +22,16 @@ query($terms: String!, $after: String) {
         id number url title body isDraft createdAt updatedAt mergedAt
         baseRefName headRefName headRefOid isCrossRepository
         author { login }
+        headRepository { nameWithOwner }
         mergeCommit { oid }
       }
     }
   }
+}
+"""
+_QUEUE_QUERY = """
+query($owner: String!, $name: String!, $number: Int!) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { isInMergeQueue } }
 }
 """
 _PLAN_QUERY = """
@@ -33,6 +39,10 @@ query($owner: String!, $name: String!) {
   repository(owner: $owner, name: $name) { planFeatures { draftPullRequests } }
 }
 """
+
+
+class _HeadRepository(Struct, rename="camel"):
+    name_with_owner: str
 
 
 class _MergeCommit(Struct):
@@ -55,9 +65,12 @@ class _FoundPull(Struct, rename="camel"):
     is_cross_repository: bool
     author: UserReply | None
     merge_commit: _MergeCommit | None
+    head_repository: _HeadRepository | None = None
 
-    def to_pull(self) -> PullRequest:
+    def to_pull(self, head_slug: str | None) -> PullRequest:
         """Leaves out the labels, the assignees and the counts, which the ledger does not read."""
+        source = self.head_repository.name_with_owner.lower() if self.head_repository else ""
+        is_pushable = source == head_slug.lower() if head_slug else not self.is_cross_repository
         return PullRequest(
             number=self.number,
             url=self.url,
@@ -70,7 +83,8 @@ class _FoundPull(Struct, rename="camel"):
             base=self.base_ref_name,
             head=self.head_ref_name,
             head_sha=self.head_ref_oid,
-            head_is_ours=not self.is_cross_repository,
+            head_is_ours=is_pushable or not self.is_cross_repository,
+            head_is_pushable=is_pushable,
             merge_commit=self.merge_commit.oid if self.merge_commit else None,
             updated=in_utc(self.updated_at),
             author=self.author.login if self.author else None,
@@ -112,7 +126,19 @@ class _PlanReply(Struct):
     repository: _Plan
 
 
-def search_closed_backports(api: GitHubApi, since: str) -> list[PullRequest] | None:
+class _Queued(Struct, rename="camel"):
+    is_in_merge_queue: bool
+
+
+class _QueuedPull(Struct, rename="camel"):
+    pull_request: _Queued
+
+
+class _QueueReply(Struct):
+    repository: _QueuedPull
+
+
+def search_closed_backports(api: GitHubApi, since: str, head_slug: str | None) -> list[PullRequest] | None:
     """Finds the closed backport PRs in a few calls, where listing all closed PRs would take many.
 
     Returns None if there are more than a search can give.
@@ -124,7 +150,7 @@ def search_closed_backports(api: GitHubApi, since: str) -> list[PullRequest] | N
             page = api.graphql("a search", _SEARCH_QUERY, variables, _SearchReply).search
             if page.issue_count > _MOST_RESULTS:
                 return None
-            pulls += [found.to_pull() for found in page.nodes if found]
+            pulls += [found.to_pull(head_slug) for found in page.nodes if found]
             if not page.page_info.has_next_page:
                 break
             variables["after"] = page.page_info.end_cursor
@@ -139,3 +165,13 @@ def plan_has_drafts(api: GitHubApi) -> bool | None:
     except ForgeError:
         return None
     return answer.repository.plan_features.draft_pull_requests
+
+
+def is_in_merge_queue(api: GitHubApi, number: int) -> bool:
+    owner, _, name = api.slug.partition("/")
+    variables = {"owner": owner, "name": name, "number": number}
+    try:
+        answer = api.graphql("the merge queue", _QUEUE_QUERY, variables, _QueueReply)
+    except ForgeError:
+        return False  # An older Enterprise Server has no queue. Where there is one, it refuses a push all the same.
+    return answer.repository.pull_request.is_in_merge_queue

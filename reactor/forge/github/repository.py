@@ -18,8 +18,8 @@ from reactor.forge.common import (
     updated_since,
 )
 from reactor.forge.github.api import GitHubApi
-from reactor.forge.github.queries import plan_has_drafts, search_closed_backports
-from reactor.forge.protocol import CheckState, CiCheck, ForgeError, NoDraftsError, PullRequest, RepositoryFacts
+from reactor.forge.github.queries import is_in_merge_queue, plan_has_drafts, search_closed_backports
+from reactor.forge.protocol import CheckState, CiCheck, ForgeError, NoDraftsError, PullRequest, RepositoryFacts, Rule
 from reactor.model import Branch, CommitId
 
 # Any other conclusion, such as `cancelled` or `action_required`, has judged nothing yet.
@@ -59,6 +59,10 @@ class _Repository(Struct):
 
 class _ActionsPermissions(Struct):
     can_approve_pull_request_reviews: bool | None = None
+
+
+class _Rule(Struct):
+    type: str
 
 
 class _Workflow(Struct):
@@ -137,13 +141,22 @@ class GitHubRepository(CommonRepository):
             app_permissions=self._api.app_permissions,
         )
 
+    def rules(self, branch: Branch) -> frozenset[Rule]:
+        try:
+            kinds = {rule.type for rule in self._api.items(f"rules/branches/{quote(branch, safe='')}", _Rule)}
+        except ForgeError as error:
+            if error.status not in _NOT_TOLD:
+                raise
+            kinds = set()  # A private repository on a free plan has no rulesets.
+        return frozenset(rule for rule in Rule if rule in kinds)
+
     def workflow_state(self, file_name: str) -> str | None:
         workflow = self._api.find(f"actions/workflows/{quote(file_name)}", _Workflow, _NOT_TOLD)
         return workflow.state if workflow else None
 
     def pull(self, number: int) -> PullRequest | None:
         found = self._api.find(f"pulls/{number}", PullReply)
-        return found.to_pull() if found else None
+        return found.to_pull(self._head_slug) if found else None
 
     def merged_as(self, number: int) -> CommitId | None:
         events = self._api.items(f"issues/{number}/events", _IssueEvent)
@@ -154,14 +167,16 @@ class GitHubRepository(CommonRepository):
     def pulls_with_commit(self, sha: CommitId) -> list[PullRequest]:
         listed = self._api.items(f"commits/{sha}/pulls", PullReply)
         # A fork is also given the PRs of its parent.
-        return [each.to_pull() for each in listed if each.base.repo.full_name.lower() == self.slug.lower()]
+        return [
+            each.to_pull(self._head_slug) for each in listed if each.base.repo.full_name.lower() == self.slug.lower()
+        ]
 
     def open_pull_from(self, branch: Branch) -> PullRequest | None:
         found = self._open_from(branch)
-        return found.to_pull() if found else None
+        return found.to_pull(self._head_slug) if found else None
 
     def open_pulls(self) -> list[PullRequest]:
-        return [each.to_pull() for each in self._api.items("pulls", PullReply, state="open")]
+        return [each.to_pull(self._head_slug) for each in self._api.items("pulls", PullReply, state="open")]
 
     def closed_backports(self, since: str) -> list[PullRequest]:
         # The latest come from the list, because the search's index lags behind.
@@ -172,13 +187,16 @@ class GitHubRepository(CommonRepository):
         older = None
         if len(latest) == _PAGE_SIZE:
             with suppress(ForgeError):
-                older = search_closed_backports(self._api, since)
+                older = search_closed_backports(self._api, since, self._head_slug)
         if older is None:
             older = updated_since(pages, since)
         return list({pull.number: pull for pull in (*older, *latest)}.values())
 
     def create_pull(self, head: Branch, base: Branch, title: str, body: str, draft: bool) -> tuple[PullRequest, bool]:
         fields = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
+        if self._head_slug:
+            # Where both repositories have one owner, the owner's name does not tell them apart.
+            fields |= {"head": self._qualified(head), "head_repo": self._head_slug}
         try:
             made = self._api.write_and_read(
                 "POST", "pulls", fields, PullReply, earlier_result=lambda: self._open_from(head)
@@ -195,7 +213,7 @@ class GitHubRepository(CommonRepository):
             if error.status == 422 and (existing := self.open_pull_from(head)):
                 return existing, False
             raise
-        return made.to_pull(), True
+        return made.to_pull(self._head_slug), True
 
     def set_draft(self, pull: PullRequest, draft: bool) -> None:
         try:
@@ -218,10 +236,18 @@ class GitHubRepository(CommonRepository):
             now = self.pull(pull.number)
             return now is not None and now.merged
 
-        self._api.write(
-            "PUT", f"pulls/{pull.number}/merge", {"sha": head_sha, "merge_method": method}, has_arrived=is_merged
-        )
+        fields = {"sha": head_sha, "merge_method": method}
+        try:
+            self._api.write("PUT", f"pulls/{pull.number}/merge", fields, has_arrived=is_merged)
+        except ForgeError as error:
+            if "merge queue" not in error.cause.lower():
+                raise
+            self._mutate("enqueuePullRequest", pull, expectedHeadOid=head_sha)
+            return False
         return True
+
+    def is_in_merge_queue(self, pull: PullRequest) -> bool:
+        return is_in_merge_queue(self._api, pull.number)
 
     def disable_auto_merge(self, pull: PullRequest) -> None:
         self._mutate("disablePullRequestAutoMerge", pull)
@@ -253,17 +279,18 @@ class GitHubRepository(CommonRepository):
 
     def _open_from(self, branch: Branch) -> PullReply | None:
         slug = self.slug
-        listed = self._api.items("pulls", PullReply, head=f"{slug.partition('/')[0]}:{branch}", state="open")
+        listed = self._api.items("pulls", PullReply, head=self._qualified(branch), state="open")
         if self.slug != slug:  # The repository has moved, so the question named the wrong owner.
             return self._open_from(branch)
-        return next((each for each in listed if each.head.ref == branch and each.head.repo == each.base.repo), None)
+        named = (each for each in listed if each.head.ref == branch)
+        return next((each for each in named if each.to_pull(self._head_slug).head_is_pushable), None)
 
     def _closed_pages(self, base: Branch | None = None) -> Iterator[list[PullRequest]]:
         query = {"state": "closed", "sort": "updated", "direction": "desc"}
         if base:
             query["base"] = base
         for page in self._api.pages("pulls", PullReply, **query):
-            yield [each.to_pull() for each in page]
+            yield [each.to_pull(self._head_slug) for each in page]
 
     def _comments(self, number: int) -> list[CommentReply]:
         return self._api.items(f"issues/{number}/comments", CommentReply)

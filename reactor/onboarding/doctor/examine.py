@@ -10,6 +10,7 @@ from reactor.onboarding.ci_jobs import ForkCi, read_ci
 from reactor.onboarding.doctor.finding import Finding, Subject
 from reactor.onboarding.doctor.forge import TOKEN, examine_forge
 from reactor.onboarding.doctor.gate import CI, GATE, examine_ci, examine_gate
+from reactor.onboarding.doctor.rules import RULES, examine_rules
 from reactor.onboarding.doctor.workflow import WORKFLOW, examine_workflow
 from reactor.pulls.sample import render_samples
 from reactor.remotes.fork import BRANCH_PREFIX
@@ -66,6 +67,14 @@ def _forge(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]:
         yield from examine_forge(workspace.fork, settings, merges_upstream=merges_upstream)
 
 
+def _rules(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]:
+    if forge := workspace.fork.forge:
+        for name in workspace.target_names(chosen):
+            own = forge.rules(Branch(f"{BRANCH_PREFIX}{name}/pr-1")) if forge.head_slug == forge.slug else frozenset()
+            settings = workspace.settings.for_target(name)
+            yield from examine_rules(name, forge.rules(name), own, settings, signs=workspace.committer.signs)
+
+
 def _gate(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]:
     for name in workspace.target_names(chosen):
         yield from examine_gate(workspace.gate_setup(workspace.target(name)), name)
@@ -101,9 +110,10 @@ def _remotes(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]:
         yield REMOTES.ok(f"{name} left {source.upstream.name} ({source.upstream.branch}) at {base[:12]}")
     for table in sorted(workspace.settings.target.keys() - fork.listing.branches.keys()):
         yield REMOTES.warning(f'[target."{table}"] names no branch of the fork.', "Correct its name, or remove it.")
-    if fork.transport:
-        fork.transport.push(Branch(f"{BRANCH_PREFIX}{targets[0]}/doctor"), fork.tip(targets[0]), None, rehearse=True)
-        yield REMOTES.ok(f"{fork.remote} accepts a push (tried with --dry-run)")
+    if fork.push_transport:
+        ref = f"refs/heads/{BRANCH_PREFIX}{targets[0]}/doctor"
+        fork.push_transport.push(ref, fork.tip(targets[0]), None, rehearse=True)
+        yield REMOTES.ok(f"{fork.push_remote} accepts a push (tried with --dry-run)")
 
 
 def _templates(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]:
@@ -125,6 +135,7 @@ def _model(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]:
 
 _EXAMINATIONS: dict[Subject, Callable[[Workspace, Sequence[str]], Iterator[Finding]]] = {
     TOKEN: _forge,
+    RULES: _rules,
     REMOTES: _remotes,
     TEMPLATES: _templates,
     GATE: _gate,

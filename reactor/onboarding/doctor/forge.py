@@ -21,8 +21,8 @@ def examine_forge(fork: Fork, settings: Settings, *, merges_upstream: bool) -> I
         yield _no_forge(fork)
         return
     facts = fork.forge.about()
-    if facts.may_push is False:
-        remedy = "Give it write access to contents, pull requests, issues and commit statuses."
+    if facts.may_push is False and fork.push_remote == fork.remote:
+        remedy = "Give it write access to contents, pull requests, issues and commit statuses, or use --push-remote."
         yield TOKEN.error(f"The token may not push to {facts.slug}.", remedy)
     else:
         fork.forge.open_pull_from(Branch(f"{BRANCH_PREFIX}doctor"))
@@ -35,6 +35,10 @@ def examine_forge(fork: Fork, settings: Settings, *, merges_upstream: bool) -> I
         yield REPOSITORY.warning(
             "The repository has no draft PRs, so a conflict or a failed pick opens as a PR that can be merged.",
             'Set on_conflict and on_test_failure to "stop", or require the status `reactor` on the targets.',
+        )
+    if settings.watch.dashboard and not fork.forge.has_issues():
+        yield REPOSITORY.warning(
+            "Issues are switched off, so there is no dashboard.", "Switch them on in its settings."
         )
     yield from _merging(facts, settings, merges_upstream=merges_upstream)
 

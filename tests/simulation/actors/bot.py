@@ -1,5 +1,6 @@
 """The bot, in one process or in phases, and the fork's CI."""
 
+import itertools
 import json
 from dataclasses import dataclass
 
@@ -77,6 +78,19 @@ def bot_polls(story, ci=None, mishap=None):
     if ci:
         _report(story, ci)
     _note_meetings(story, story.judge(story.run("poll", "bot", mishap=mishap)))
+
+
+@step(_bot_weight(1), starts=True)
+def bot_comes_to_rest(story):
+    """It polls while nothing else happens, until a poll writes nothing."""
+    commands = story.commands
+    for number in itertools.count():
+        command = story.run("poll", "bot")
+        command.polls_before = number
+        if not story.judge(command).has_written and number:
+            break
+    story.commands = commands + 2
+    story.events[f"at rest after {number} polls"] += 1
 
 
 def _comments(story):
