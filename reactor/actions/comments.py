@@ -102,6 +102,10 @@ class _CommandReader:
                     targets=self._targets,
                 )
             )
+        elif command.verb == "backout":
+            for target in self._workspace.fetched_targets(self._targets):
+                with_reason = replace(options, note=command.reason)
+                self.requests.append(self._engine.requests.backout(target, command.prs, command.commits, with_reason))
         elif command.verb == "status":
             self._status(command.prs, command.commits)
         else:

@@ -26,7 +26,7 @@ _TRIGGERS = (*_SCHEDULES, "issue_comment", "push", "pull_request", *_WAKE_UPS)
 
 def forge_of(workspace: Workspace) -> Forge:
     if workspace.fork.forge is None:
-        no_forge = UsageError("token", "The bot needs the fork on a forge, and a token.", remedy="Check --remote.")
+        no_forge = UsageError("token", "This needs the fork on a forge, and a token.", remedy="Check --remote.")
         raise workspace.fork.no_token_error() or no_forge
     return workspace.fork.forge
 

@@ -125,7 +125,7 @@ def plan_phase(
     )
     # A branch holds the files of the resolutions that were read back from it.
     branches = workspace.fork.tips(name for run in runs for name in workspace.fork.own_branches(run.plan.target))
-    commits = [*(sha for run in runs for sha in _upstream_commits(run)), *branches.values()]
+    commits = [*(sha for run in runs for sha in (*_upstream_commits(run), *_borrowed_commits(run))), *branches.values()]
     write_pack(workspace.repo, commits, {run.plan.base for run in runs}, folder.path / "objects.pack")
     wanted = {by for outcome in outcomes if isinstance(outcome, NeedsResolver) for by in outcome.resolvers}
     has_fixups = bool(wanted and workspace.settings.fixups)
@@ -230,7 +230,9 @@ def _can_be_replayed(engine: Engine, run: Run) -> bool:
         engine.observer.target_of(request).source.upstream.commits(_upstream_commits(run))
     except UsageError:
         return False
-    needed = (run.plan.base, request.lease.tip if request.lease else None)
+    if _borrowed_commits(run):
+        engine.start(request)  # It fetches them.
+    needed = (run.plan.base, request.lease.tip if request.lease else None, *_borrowed_commits(run))
     return all(map(repo.has, filter(None, needed)))
 
 
@@ -250,6 +252,12 @@ def _offline(place: WorkspaceOptions, progress: Progress, folder: Folder) -> tup
 
 def _upstream_commits(run: Run) -> list[CommitId]:
     return [commit.sha for commit in (*run.plan.commits, *run.plan.request.commits)]
+
+
+def _borrowed_commits(run: Run) -> list[CommitId]:
+    """The commits of the fork's other branches and PRs that the run draws on."""
+    precedents = (CommitId(record.question) for record in run.inputs.precedents.values())
+    return [*precedents, *(commit.sha for commit in run.plan.findings.landed_as.values())]
 
 
 def _digest(data: bytes) -> str:

@@ -18,7 +18,7 @@ _FLAGS = ("--with-deps", "--bundle", "--no-resolve")
 
 
 class SlashCommand(Struct, frozen=True):
-    verb: Literal["backport", "retry", "defer", "wont-port", "status", "help"]
+    verb: Literal["backport", "retry", "defer", "wont-port", "backout", "status", "help"]
     # PRs and commits, as they were written.
     changes: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
@@ -73,8 +73,9 @@ def _parse(text: str) -> SlashCommand:
     words = [word.strip("<>`") for word in re.split(r"[,\s]+", rest) if word]
     if verb == "backport":
         return _backport(words)
-    if verb in ("defer", "wont-port"):
-        return _decision("defer" if verb == "defer" else "wont-port", rest)
+    for taking_a_reason in ("defer", "wont-port", "backout"):
+        if verb == taking_a_reason:
+            return _with_reason(taking_a_reason, rest)
     if verb == "status" and all(map(_names_a_change, words)) and len(words) <= limits.PRS_PER_COMMENT:
         return SlashCommand("status", tuple(words))
     if verb in ("retry", "help", "") and not words:
@@ -96,7 +97,7 @@ def _backport(words: list[str]) -> SlashCommand:
     return SlashCommand("backport", tuple(prs), tuple(targets), flags)
 
 
-def _decision(verb: Literal["defer", "wont-port"], text: str) -> SlashCommand:
+def _with_reason(verb: Literal["defer", "wont-port", "backout"], text: str) -> SlashCommand:
     first, reason = [*text.split(None, 1), "", ""][:2]
     prs = tuple(filter(None, first.strip("<>:").split(",")))
     if (
@@ -107,5 +108,7 @@ def _decision(verb: Literal["defer", "wont-port"], text: str) -> SlashCommand:
     ):
         return SlashCommand("help", mistake=f"{verb} takes one PR, then a reason")
     if reason.lower() == "--undo":
+        if verb == "backout":
+            return SlashCommand("help", mistake="to take a back-out back, backport the change again")
         return SlashCommand(verb, prs, flags=("--undo",))
     return SlashCommand(verb, prs, reason=reason)

@@ -8,7 +8,7 @@ from reactor import limits
 from reactor.engine.deciding import DecisionRequest
 from reactor.forge.protocol import Forge
 from reactor.model import Branch, CommitId
-from reactor.plan.request import Request
+from reactor.plan.request import Policy, Request
 
 REPLY_MARK = "<!-- reactor reply to "
 
@@ -73,5 +73,6 @@ class Work(Struct):
             self.requests.append(request)
 
 
-def _subject(request: Request) -> tuple[Branch, bool, set[CommitId]]:
-    return request.target, request.merge is not None, {commit.sha for commit in request.commits}
+def _subject(request: Request) -> tuple[Branch, Policy | None, set[CommitId]]:
+    kind = request.policy if request.policy in (Policy.MERGE, Policy.BACKOUT) else None
+    return request.target, kind, {commit.sha for commit in request.commits}

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from reactor import __version__
-from reactor.cli.backport import backport, cherrypick, merge
+from reactor.cli.backport import backout, backport, cherrypick, merge
 from reactor.cli.decide import defer, wont_port
 from reactor.cli.demo import demo
 from reactor.cli.doctor import doctor
 from reactor.cli.event import event, poll
 from reactor.cli.init import init
 from reactor.cli.resolve import abort, resolve, resume
+from reactor.cli.review import review
 from reactor.cli.status import status
 from reactor.cli.terminal import Terminal
 from reactor.errors import UsageError
@@ -22,6 +23,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backport": backport,
     "cherrypick": cherrypick,
     "merge": merge,
+    "backout": backout,
+    "review": review,
     "status": status,
     "sync-gap": status,
     "defer": defer,

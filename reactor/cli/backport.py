@@ -1,8 +1,9 @@
-"""`reactor backport`, `reactor cherrypick` and `reactor merge`."""
+"""The commands that ask for a PR: `backport`, `cherrypick`, `merge` and `backout`."""
 
 from typing import Annotated, NoReturn
 
 import typer
+from msgspec.structs import replace
 from typer import Option
 
 from reactor.cli import options as o
@@ -46,6 +47,9 @@ def cherrypick(
     num_commits: Annotated[
         int | None, Option("--num-commits", "-n", metavar="N", min=1, help="How many to try. Default: 1.")
     ] = None,
+    until: Annotated[
+        str | None, Option("--until", metavar="REV", help="Up to this upstream commit or tag, in place of a count.")
+    ] = None,
     from_frontier: Annotated[
         bool, Option("--from-frontier", help="Start after the newest in-order pick, and pass over older holes.")
     ] = False,
@@ -55,16 +59,19 @@ def cherrypick(
     bundle: Annotated[bool, Option("--bundle", help="Changes nothing: this is always a bundle.")] = False,
 ) -> None:
     """Take the next pending upstream commits, in order, as one bundle."""
+    if until and num_commits:
+        raise UsageError("usage", "--until stands in place of --num-commits.", remedy="Give only one of them.")
+    asked = CatchUp(count=num_commits or 0, until=until, from_frontier=from_frontier, with_conflicts=pause)
     engine = Engine(Workspace(place, terminal.progress))
     targets = engine.workspace.fetched_targets(target or ())
     if extend and len(targets) > 1:
         raise UsageError("one-at-a-time", "Extend one bundle at a time.", remedy="Give one --target.")
-    if extend and (extension := engine.requests.extension(targets[0], num_commits, options, pause=pause)):
+    if extend and (extension := engine.requests.extension(targets[0], asked, options)):
         request, added = extension
         if not added:
             terminal.say("No later commit is pending.")
         _carry_out(terminal, engine, [request], Inputs(pauses=keys_of(added)) if pause else None)
-    asked = CatchUp(count=num_commits or 1, from_frontier=from_frontier, with_conflicts=pause)
+    asked = replace(asked, count=num_commits or 1)
     requests = [engine.requests.catch_up(each, asked, options) for each in targets]
     _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
 
@@ -87,6 +94,24 @@ def merge(
     asked = MergeUpstream(to=to, exact=to is not None or pause, revert=tuple(revert or ()))
     engine = Engine(Workspace(place, terminal.progress))
     requests = [engine.requests.merge(each, asked, options) for each in engine.workspace.fetched_targets(target or ())]
+    _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
+
+
+@o.command(*o.TESTING, "retest", "no_resolve")
+def backout(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
+    pr: o.Prs = None,
+    commit_hash: o.Commits = None,
+    reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it has to go.")] = "",
+    target: o.Targets = None,
+    pause: o.Pause = False,
+) -> None:
+    """Undo an upstream change that has landed."""
+    engine, options = Engine(Workspace(place, terminal.progress)), replace(options, note=reason)
+    targets = engine.workspace.fetched_targets(target or ())
+    requests = [engine.requests.backout(each, pr or (), commit_hash or (), options) for each in targets]
     _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
 
 

@@ -22,7 +22,7 @@ Pause = Annotated[bool, Option("--pause", help="Stop at a conflict, for you to r
 
 # By the name of its field, each option's placeholder and help. One without a placeholder is a flag.
 _SHARED = {
-    "dry_run": (None, "Work the result out. Test nothing and publish nothing."),
+    "dry_run": (None, "Work the result out. Test nothing and publish nothing. A model is still asked, and paid."),
     "no_submit": (None, "Leave a local branch. Write nothing to the forge."),
     "skip_tests": (None, "Skip the gate."),
     "skip_lint": (None, "Skip the gate's lint checks."),

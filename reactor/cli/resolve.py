@@ -19,6 +19,7 @@ from reactor.engine.run import Tools
 from reactor.engine.store import PauseFiles, find_paused, open_clone
 from reactor.errors import Exit, UsageError
 from reactor.git.repo import Repo
+from reactor.model import State
 from reactor.plan.request import Options, Policy, pr_numbers
 from reactor.resolve.resolution import ResolvedBy
 from reactor.workspace import Workspace, WorkspaceOptions
@@ -65,13 +66,24 @@ def resume(
     options: Options,
     skip: Annotated[bool, Option("--skip", help="Leave this pick out of the bundle, and go on.")] = False,
     publish: Annotated[
-        bool, Option("--publish", help="Take this pick, and publish the series so far as a draft.")
+        bool, Option("--publish", help="Publish the series so far as a draft, with this pick if you resolved it.")
     ] = False,
-    reason: Annotated[str | None, Option("--reason", metavar="TEXT", help="Why you resolved it so.")] = None,
+    reason: Annotated[str | None, Option("--reason", metavar="TEXT", help="Why you resolved or skipped it.")] = None,
+    defer: Annotated[str | None, Option("--defer", metavar="TEXT", help="Skip it, and record that it waits.")] = None,
+    wont_port: Annotated[
+        str | None, Option("--wont-port", metavar="TEXT", help="Skip it, and record that the fork refuses it.")
+    ] = None,
     pr: WhichPr = None,
     target: WhichTarget = None,
 ) -> None:
     """Take your resolution, and go on to the next conflict or to the PR."""
+    choice = Continuation(skip=skip, publish=publish, reason=reason, options=options)
+    for state, why in ((State.DEFERRED, defer), (State.WONT_PORT, wont_port)):
+        if why is not None and (choice.reason or not why.strip()):
+            raise UsageError(
+                "usage", "A decision takes one reason.", remedy="Give it to --defer or to --wont-port alone."
+            )
+        choice = replace(choice, skip=True, reason=why, decision=state) if why else choice
     clone, here = open_clone(Path(place.repo))
     found = _find(clone, here, pr, target)
     if found is None:
@@ -83,7 +95,6 @@ def resume(
         place = replace(found.place(), **given)
         workspace = Workspace(place, terminal.progress)
         engine = Engine(workspace, _FIXUPS_ONLY) if found.request().policy == Policy.WHOLE else Engine(workspace)
-        choice = Continuation(skip=skip, publish=publish, reason=reason, options=options)
         progressed = Pause(engine, PauseFiles(workspace.repo, found.name)).resume(choice)
     show_progressed(terminal, progressed)
     if not progressed.worktree and here == found.name:

@@ -49,7 +49,8 @@ def show_progressed(terminal: Terminal, progressed: Progressed) -> None:
         terminal.say("Edit the files there, then run `reactor continue`. To give up, run `reactor abort`.")
         if result.request.policy.leaves_out:
             terminal.say(
-                "`continue --skip` leaves this pick out. `continue --publish` opens a draft of the series so far."
+                "To leave this pick out: `continue --skip`, `--defer TEXT` or `--wont-port TEXT`. "
+                "To hand over: `continue --publish`."
             )
     worktree = str(progressed.worktree) if progressed.worktree else None
     terminal.document({**results_json([result]), "worktree": worktree, "stop": _stop_json(stop) if stop else None})
@@ -113,12 +114,14 @@ def _headline(result: Result) -> str:
         if request.merge:
             return f"{target}: {'error' if result.error else 'there is nothing to merge'}"
         return f"{target}: nothing is pending{', but see below' if result.warnings else ''}"
+    if request.policy == Policy.BACKOUT:
+        return f"Back-out of {some(step.name for step in steps)} → {target}: {result.outcome}"
     if request.policy == Policy.WHOLE and len(steps) == 1:
         return f"{steps[0].name} → {target}: {result.outcome}"
     picks = [pick for pick in result.picks if pick.action != Action.REVERT]
-    arrived = sum(pick.is_taken or pick.action == Action.COME_ALONG for pick in picks)
+    arrived = sum(pick.arrives for pick in picks)
     counted = f"{arrived} of {plural(sum(len(step.commits) for step in steps), 'commit')} → {target}"
-    left_out = Counter(pick.outcome for pick in picks if pick.is_left_out)
+    left_out = Counter(pick.decision or pick.outcome for pick in picks if pick.is_left_out)
     if result.error or not left_out:
         return f"{counted}: {result.outcome}"
     if request.merge:
@@ -133,7 +136,10 @@ def _show_pick(terminal: Terminal, result: Result, pick: Pick) -> None:
         subject += " (prerequisite)"
     if pick.action == Action.REVERT:
         subject = f"Revert of {subject}"
-    terminal.say(f"  {subject}" if alone else f"  {pick.outcome:<9}{subject}", None if alone else _STYLES[pick.outcome])
+    terminal.say(
+        f"  {subject}" if alone else f"  {pick.decision or pick.outcome:<8} {subject}",
+        None if alone else _STYLES[pick.outcome],
+    )
     details = [pick.reason] if pick.reason and pick.outcome != PickOutcome.CONFLICT else []
     if pick.outcome == PickOutcome.CONFLICT:
         details += [f"{conflict.path}: {conflict.kind}" for conflict in pick.conflicts] or [pick.reason]
@@ -142,8 +148,9 @@ def _show_pick(terminal: Terminal, result: Result, pick: Pick) -> None:
     details += [f"{resolution.path}: {resolution.action}" for resolution in (*pick.resolutions, *pick.fixups)]
     if pick.dropped:
         details.append(f"dropped: {some(pick.dropped)}")
-    if later := [commit.name for commit in result.follow_ups(pick) if pick.is_taken]:
-        details.append(f"upstream later fixed or reverted it in {some(later)}")
+    if result.plan and result.series:
+        for verb, later in zip(("reverted", "fixed"), result.plan.lacking_follow_ups(result.series, pick), strict=True):
+            details += [f"upstream later {verb} it in {some(commit.name for commit in later)}"] if later else []
     _show_lines(terminal, details, " " * (4 if alone else 11))
 
 
@@ -160,6 +167,8 @@ def show_stop(terminal: Terminal, result: Result, stop: Stop) -> None:
         terminal.say(
             f"  It builds on {some((commit.name for commit in stop.missing), 10)}, which {request.target} lacks."
         )
+    reasons = [f"{commit.name} is {why}" for commit in stop.missing if (why := stop.reasons.get(commit.sha))]
+    _show_lines(terminal, reasons, "    ")
     if stop.waiting:
         names = some(commit.name for commit in stop.waiting)
         terminal.say(f"  Waiting on it: {plural(len(stop.waiting), 'later pick')} ({names})")
@@ -177,6 +186,7 @@ def _stop_json(stop: Stop) -> dict[str, Any]:
         "conflicts": [conflict.path for conflict in stop.pick.conflicts],
         "causes": [commit.sha for commit in stop.causes],
         "needs": commits_json(stop.missing),
+        "reasons": {sha: why for sha, why in stop.reasons.items() if why},
         "waiting": commits_json(stop.waiting),
         "brief": str(stop.brief),
     }

@@ -115,7 +115,7 @@ class Blaming:
         pick = next((each for each in reversed(suspects) if each.resolutions), suspects[-1])
         leaves_out = run.plan.policy.leaves_out
         if number := self._next_round(run, pick):
-            retry = Retry(number, findings_of(report), pick.tree)
+            retry = Retry(number, findings_of(report))
             return TryAgain(replace(run.inputs, retries=run.inputs.retries | {pick.key: retry}))
         if pick.resolved_by == ResolvedBy.HAND:
             note = f"{pick.name} breaks the tests. It stays in, because it was resolved by hand."

@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from reactor.git.repo import Repo
 from reactor.git.worktree import ConflictWorktree
 from reactor.model import Blob, CommitId, Conflict, Merge, TreeId
@@ -24,6 +26,12 @@ class WorktreeReader:
     def snapshot(self) -> TreeId:
         return self._worktree.snapshot()
 
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the person has done nothing yet about the conflicts that were shown."""
+        left = {conflict.path for conflict in self._shown.conflicts}
+        return bool(left) and not self._edited and left <= self._worktree.unmerged()
+
     def complaint(self, *, skips: bool) -> str | None:
         """Why the worktree cannot be taken as it is. With `skips`, only why it cannot be given up."""
         if operation := self._worktree.operation():
@@ -40,7 +48,8 @@ class WorktreeReader:
     def resolutions(self, reason: str | None) -> list[Resolution]:
         """What the person made of each conflict, and of each other file that they changed."""
         files = {path: self._repo.file(self.snapshot, path) for path in self._paths}
-        return [_resolution(path, blob, self._conflicts.get(path), reason) for path, blob in files.items()]
+        made = (_resolution(path, blob, self._conflicts.get(path), reason) for path, blob in files.items())
+        return [replace(resolution, person=self._repo.committer[0]) for resolution in made]
 
     @cached_property
     def _edited(self) -> list[str]:

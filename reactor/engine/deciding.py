@@ -104,7 +104,7 @@ def _record(engine: Engine, target: Target, change: Change, asked: DecisionReque
         report=Report(Verdict.SKIPPED),
         commits=(repo.commit(engine.publisher.commit_writer(target).write(tree, [ledger.tip], message)),),
         marker=text.marker,
-        describe=lambda warnings, marker: text,
+        describe=lambda warnings, marker, commits: text,
     )
     ruled = engine.publisher.rule(proposal, engine.publisher.world(plan))
     assert not isinstance(ruled, PlanAgain), "the plan and the world are of one look"

@@ -16,6 +16,7 @@ from reactor.engine.bisection import LocalGate
 from reactor.engine.inputs import Inputs, combined
 from reactor.engine.judges import LocalJudge, read_builds
 from reactor.engine.observe import Observer
+from reactor.engine.precedents import precedents_for
 from reactor.engine.publish import Publisher
 from reactor.engine.recovery import Recovery
 from reactor.engine.requests import Requests
@@ -82,7 +83,7 @@ class Engine:
         # A resolution from elsewhere would cost CI's builds so far.
         for other in [local, *others] if built is None or request.origin == Origin.PAUSE else []:
             found = self._with_borrowed(found, target, plan, other, prevails=other is local and plan.options.no_submit)
-        inputs = combined(found, own, plan.steps)
+        inputs = replace(combined(found, own, plan.steps), precedents=precedents_for(target, plan))
         if request.origin == Origin.PAUSE:
             inputs = replace(inputs, pauses=inputs.pauses | inputs.resolved_by_hand)
         is_covered = request.origin in (Origin.COMMAND, Origin.SCHEDULE) and covering_bundle(plan, others) is not None

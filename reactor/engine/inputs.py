@@ -6,8 +6,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from reactor.git.repo import Repo
-from reactor.model import Blob, Change, CommitId, PickOutcome, TreeId
-from reactor.plan.series import Emptied
+from reactor.model import Blob, Change, CommitId, PickOutcome, State, TreeId
+from reactor.plan.series import LEFT_OUT_BY_A_PERSON, Emptied
 from reactor.resolve.resolution import Answer, ResolvedBy
 
 
@@ -34,7 +34,6 @@ class Retry(Struct, frozen=True):
 
     round: int
     findings: str
-    last_try: TreeId | None = None
 
 
 class Skip(Struct, frozen=True):
@@ -44,15 +43,19 @@ class Skip(Struct, frozen=True):
     reason: str
     # A person left out a pick that could have been taken, so no later run may take it.
     is_refusal: bool = False
+    # They have deferred it or refused it for good, which the series' PR records.
+    decision: State | None = None
 
 
-REFUSAL = Skip(PickOutcome.CONFLICT, "a person left it out", is_refusal=True)
+REFUSAL = Skip(PickOutcome.CONFLICT, LEFT_OUT_BY_A_PERSON, is_refusal=True)
 
 
 class Inputs(Struct, frozen=True, kw_only=True):
     # These go by `Pick.key`.
     answers: dict[str, tuple[Recorded, ...]] = field(default_factory=dict)
     fixups: dict[str, Recorded] = field(default_factory=dict)
+    # How the same pick was resolved on another branch. Its `question` is the commit there.
+    precedents: dict[str, Recorded] = field(default_factory=dict)
     retries: dict[str, Retry] = field(default_factory=dict)
     # The picks that the person in this clone has been shown, each with the resolutions by hand that it had then.
     seen: dict[str, tuple[Recorded, ...]] = field(default_factory=dict)

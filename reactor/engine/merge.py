@@ -81,7 +81,7 @@ class Merging:
                 continue
             tree = picks[-1].tree
             revert = _untaken(change, commit, PickOutcome.PRESENT, tree, Action.REVERT)
-            merge = self._picker.revert(tree, commit)
+            merge = self._picker.apply(tree, self._plan.patch_of(self._picker, Action.REVERT, commit))
             if merge.conflicts or merge.tree != tree:
                 picks.append(self._take(revert, merge))
             else:

@@ -8,6 +8,7 @@ from reactor.forge.protocol import PullRequest
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import closed_pulls, closed_since
 from reactor.model import Branch, Commit, CommitId, State
+from reactor.plan.backout import plan_backout
 from reactor.plan.plan import MergePlan, Plan
 from reactor.plan.planner import descends_from, plan_merge, plan_picks
 from reactor.plan.request import Origin, Policy, Request, Tips
@@ -64,10 +65,26 @@ class Observer:
         """The ledger of the whole gap, with the fork's PRs as evidence too."""
         return self.history(target).with_pulls(self._pulls_since_the_gap(target))
 
+    def ledger_with(self, target: Target, commits: Sequence[Commit]) -> Ledger:
+        """As `ledger`, which also knows these commits where they lie behind the gap."""
+        ledger = self.ledger(target)
+        if set(commits) <= set(ledger.gap):
+            return ledger
+        return self.history(target, list(dict.fromkeys([*commits, *ledger.gap]))).with_pulls(ledger.pulls)
+
     def plan(self, request: Request) -> Plan:
         target = self.target_of(request)
         if request.merge:
             return plan_merge(request, target.source, target.fork.tip(target.name))
+        if request.policy == Policy.BACKOUT:
+            names = dict.fromkeys((*self._workspace.settings.targets, *target.fork.likely_targets))
+            targets = (self._workspace.target(name, request.source) for name in names if name != target.name)
+            elsewhere = [
+                self.history_with_squashes(each, request.commits)
+                for each in targets
+                if each.name in target.fork.listing.branches
+            ]
+            return plan_backout(request, self.ledger_with(target, request.commits), elsewhere)
         if not _minds_other_pulls(request):
             history = self.history_with_squashes(target, request.commits)
             return plan_picks(request, history, history, target.settings)
@@ -105,6 +122,8 @@ class Observer:
             merges = [each.branch for each in self.pulls.open_on(target.name) if each.kind == BranchKind.MERGE]
             first = plan.steps[0].sha if plan.steps else str(plan.merge.to)
             return merges[-1] if merges else branch_name(target.name, f"merge-{first[:12]}")
+        if request.policy == Policy.BACKOUT:
+            return branch_name(target.name, f"{BranchKind.BACKOUT}-{short_name(plan.steps[-1])}")
         steps = plan.steps or request.changes
         if not steps:
             return branch_name(target.name, "bundle")

@@ -14,14 +14,14 @@ from reactor.engine.engine import Engine
 from reactor.engine.inputs import REFUSAL, Inputs, Skip, record_of
 from reactor.engine.result import Result
 from reactor.engine.run import Run
-from reactor.engine.stop import Stop, describe_stop
+from reactor.engine.stop import Stop, describe_stop, why_missing
 from reactor.engine.store import PauseFiles, paused_like
 from reactor.engine.stored import Paused
 from reactor.errors import UsageError
 from reactor.gate.report import Verdict
 from reactor.git.merge import with_conflict_style
 from reactor.git.repo import EMPTY_TREE
-from reactor.model import Change, CommitId, Merge, PickOutcome, TreeId
+from reactor.model import Change, CommitId, Merge, PickOutcome, State, TreeId
 from reactor.plan.request import Options, Origin, Policy, Request, check_note
 from reactor.plan.series import Action, Pick, Series
 from reactor.pulls.write import Reach
@@ -36,6 +36,8 @@ class Continuation(Struct, frozen=True, kw_only=True):
     skip: bool = False
     publish: bool = False
     reason: str | None = None
+    # With `skip`: the pick is deferred or refused too.
+    decision: State | None = None
     options: Options = Options()
 
 
@@ -83,7 +85,8 @@ class Pause:
         check_note(choice.reason, "--reason")
         paused, folder = self._files.load(self._engine.workspace), self._files.folder
         if choice.skip and not paused.request.policy.leaves_out:
-            raise UsageError("usage", "Only a bundle can leave a pick out.", remedy="To give up, run `reactor abort`.")
+            remedy = "To give up, run `reactor abort`. Then `reactor defer` or `reactor wont-port` records a decision."
+            raise UsageError("usage", "Only a bundle can leave a pick out.", remedy=remedy)
         if paused.switching_from or not self._worktree.exists:
             if paused.request.policy == Policy.WHOLE and not paused.switching_from:
                 raise UsageError("worktree-gone", f"{folder} is gone.", remedy="Run `reactor resolve` again.")
@@ -92,17 +95,23 @@ class Pause:
             paused, request=replace(paused.request, options=_combined(paused.request.options, choice.options))
         )
         reader = WorktreeReader(self._repo, self._worktree, paused.shown, paused.head)
-        if complaint := reader.complaint(skips=choice.skip):
+        hands_over = choice.publish and not choice.skip and reader.is_untouched
+        if complaint := reader.complaint(skips=choice.skip or hands_over):
             return Progressed(_standing(paused, complaint), folder)
-        if unnamed := [] if choice.skip else sorted(reader.ignored_files() - paused.named_ignored):
+        if unnamed := [] if choice.skip or hands_over else sorted(reader.ignored_files() - paused.named_ignored):
             self._files.store(replace(paused, named_ignored=paused.named_ignored.union(unnamed)))
             advice = "Take it with `git add --force`, or continue again to leave it out."
             return Progressed(_standing(paused, f"git ignores {some(unnamed, 20)}. {advice}"), folder)
-        paused = _without_shown(paused) if choice.skip else self._with_resolution(paused, reader, choice.reason)
+        if not hands_over:
+            paused = (
+                _without_shown(paused, choice) if choice.skip else self._with_resolution(paused, reader, choice.reason)
+            )
         if not choice.options.dry_run:
             # First of all: from here on the worktree may be switched, and it holds the only other copy.
             self._files.store(paused)
-        result = self._go_on(paused, publishes=choice.publish)
+        result = self._go_on(paused, publishes=choice.publish, hands_over=hands_over)
+        if hands_over and result.text is None and result.error is None:
+            return Progressed(_standing(paused, "Nothing comes before this stop, so nothing was published."), folder)
         if choice.options.dry_run:
             return Progressed(result, folder)
         return self._after(paused, result, reader.snapshot, keeps_going=not choice.publish)
@@ -143,24 +152,25 @@ class Pause:
         run = Run(plan=self._engine.observer.plan(paused.request), inputs=paused.inputs)
         return Progressed(_standing(paused, remark), self._files.folder, self._stop(run, paused.shown))
 
-    def _go_on(self, paused: Paused, *, publishes: bool) -> Result:
+    def _go_on(self, paused: Paused, *, publishes: bool, hands_over: bool) -> Result:
         engine, own = self._engine, paused.inputs
         request = engine.requests.resumed(paused.request)
         run = engine.start(request, own)
         if publishes:
             # The rest of the shown change has to be resolved first, since a bundle takes a change only whole.
-            rest = keys_of([paused.shown.change] if request.policy.leaves_out else [])
+            rest = keys_of([paused.shown.change] if request.policy.leaves_out and not hands_over else [])
             own = replace(own, pauses_at_any=False, pauses=rest, requested=frozenset())
-            run = engine.start(self._cut_after(run, paused.shown), own)
+            run = engine.start(self._cut_at(run, paused.shown, takes_it=not hands_over), own)
         return engine.finish(run, own)
 
-    def _cut_after(self, run: Run, shown: Pick) -> Request:
+    def _cut_at(self, run: Run, shown: Pick, *, takes_it: bool) -> Request:
         """The request up to the shown pick. Nothing is cut off that the PR holds, or that a person has resolved."""
         request, steps = run.plan.request, run.plan.asked
         assert request.lease
         on_branch = self._engine.observer.pulls.at(request.target, request.lease.branch).revisions
-        kept = {shown.commit.sha, *run.inputs.resolved_by_hand, *(revision.sha for revision in on_branch)}
+        kept = {*run.inputs.resolved_by_hand, *(revision.sha for revision in on_branch)}
         ends = [number for number, step in enumerate(steps, 1) if not kept.isdisjoint(keys_of([step]))]
+        ends += (number + takes_it for number, step in enumerate(steps) if shown.commit in step.commits)
         rest = steps[max(ends) :] if ends and request.policy.leaves_out else []
         return replace(
             request,
@@ -283,7 +293,12 @@ class Pause:
     def _stop(self, run: Run, pick: Pick) -> Stop:
         target = self._engine.observer.target_of(run.plan.request)
         task = self._engine.replayer(target).resolving(run).task(pick, Merge(pick.tree, pick.conflicts))
-        return describe_stop(target, run.plan, pick, task, self._files.brief)
+        ledger = self._engine.observer.ledger(target) if task.missing else None
+        skips = run.inputs.skips
+        reasons = {
+            commit.sha: why_missing(ledger.entry(commit), skips.get(commit.sha)) for commit in task.missing if ledger
+        }
+        return describe_stop(target, run.plan, pick, task, reasons, self._files.brief)
 
     def _portable_place(self) -> WorkspaceOptions:
         """The same clone, settings and upstream, wherever `continue` is run."""
@@ -303,12 +318,16 @@ def _standing(paused: Paused, remark: str) -> Result:
     return Result(request=paused.request, series=Series((shown,), shown.before), stop=shown, warnings=(remark,))
 
 
-def _without_shown(paused: Paused) -> Paused:
+def _without_shown(paused: Paused, choice: Continuation) -> Paused:
     shown, own = paused.shown, paused.inputs
     # A conflict that the series stopped at by itself stays out for as long as it conflicts.
     is_plain_conflict = bool(shown.conflicts) and shown.key not in own.requested and not own.seen.get(shown.key)
     paths = some((conflict.path for conflict in shown.conflicts), 3)
     skip = Skip(PickOutcome.CONFLICT, f"it conflicts in {paths}") if is_plain_conflict else REFUSAL
+    if reason := " ".join((choice.reason or "").split()):
+        skip = replace(
+            REFUSAL, reason=reason if choice.decision else f"{REFUSAL.reason}: {reason}", decision=choice.decision
+        )
     own = replace(own, skips=own.skips | {shown.change.sha: skip}, requested=own.requested - keys_of([shown.change]))
     return replace(paused, inputs=own)
 

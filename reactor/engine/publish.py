@@ -1,7 +1,5 @@
 """The last two stages: looks at the world once more, has `decide` rule on a finished run, and makes its writes."""
 
-from functools import partial
-
 from msgspec.structs import replace
 
 from reactor.engine.drift import with_drift
@@ -20,9 +18,10 @@ from reactor.plan.request import Options
 from reactor.pulls.commits import CommitWriter
 from reactor.pulls.decide import PlanAgain, Proposal, Ruling, World, bisects_on_own_branch, decide
 from reactor.pulls.read import OurPull, probe_branch
-from reactor.pulls.text import pull_text
+from reactor.pulls.text import Describer
 from reactor.pulls.wording import Wording
 from reactor.pulls.write import Reach, Writer
+from reactor.render.text import some
 from reactor.workspace import Target, Workspace
 
 
@@ -56,7 +55,7 @@ class Publisher:
             result,
             delivery=delivery,
             text=ruling.text,
-            warnings=(*ruling.warnings, *delivery.warnings),
+            warnings=(*ruling.warnings, *delivery.warnings, *_cost_of_a_dry_run(done)),
             error=ruling.error,
         )
 
@@ -127,14 +126,15 @@ class Publisher:
             shas, report = run.built.commits, with_local_checks(report, run.built.local_checks)
         else:
             shas = tuple(self.commit_writer(target).series(run.plan, series))
-        picker = target.source.picker(run.plan.base)
         return Proposal(
             plan=run.plan,
             series=series,
             report=report,
             commits=tuple(target.fork.repo.commits(shas)),
             marker=marker_for(done),
-            describe=partial(pull_text, self.wording(target), picker, run.plan, series, report),
+            describe=Describer(
+                self.wording(target), target.settings, target.fork.project, run.plan, series, report
+            ).text,
             is_on_branch=done.is_on_branch,
             is_bisecting=done.is_bisecting,
             probe=self._probe(target, done, world.ours, world.aside),
@@ -159,3 +159,10 @@ def _reach(target: Target, options: Options) -> Reach:
     if options.no_submit or target.fork.transport is None:
         return Reach.LOCAL_BRANCH
     return Reach.PULL_REQUEST if target.fork.forge else Reach.PUSHED
+
+
+def _cost_of_a_dry_run(done: Done) -> list[str]:
+    spent = [pick.usage for pick in done.series.picks if pick.usage] if done.run.plan.options.dry_run else []
+    return [f"A dry run asks the model too, which costs money ({some(spent, 3)}). --no-resolve avoids that."] * bool(
+        spent
+    )

@@ -11,7 +11,7 @@ from reactor.engine.inputs import REFUSAL, Inputs, Recorded, Retry, Skip, record
 from reactor.engine.run import Done
 from reactor.gate.report import CheckResult, Verdict
 from reactor.git.merge import with_named_sides
-from reactor.model import Commit, CommitId, Merge, PickOutcome
+from reactor.model import Commit, CommitId, Merge, PickOutcome, State
 from reactor.pick.picker import Picker
 from reactor.plan.plan import MergePlan, Plan
 from reactor.plan.request import Policy
@@ -20,7 +20,7 @@ from reactor.pulls.marker import Marker, Tried
 from reactor.pulls.read import OurPull
 from reactor.pulls.trailers import Trailers, trailers_of
 from reactor.redaction import redact
-from reactor.render.revisions import is_sealed
+from reactor.render.revisions import Verb, is_sealed
 from reactor.render.text import disarm, shorten
 from reactor.resolve.automatic import RuleCache
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy, fingerprint
@@ -29,6 +29,7 @@ from reactor.workspace import Target
 # Only to show again what the message says of each file. A template that words it otherwise loses no edit.
 _LISTED = re.compile(r"^- File: `(.+)`\n  Action: (.*)\n  Reason: (.*)$", re.MULTILINE)
 _UNLISTED = ("Edited.", "See the commit.")
+_DECISIONS = {Verb.DEFER: State.DEFERRED, Verb.WONT_PORT: State.WONT_PORT}
 _MOST_LOCAL_CHECKS = 20
 _MOST_TRIES = 50
 _FINDINGS_CHARACTERS = 4000
@@ -46,7 +47,7 @@ class Recovery:
         self._marker = ours.marker or Marker()
         self._rules = rules
         self._upstream: dict[str, tuple[Action, Commit]] = {
-            commit.sha: (Action.PICK, commit) for commit in plan.commits
+            key_of(plan.action, commit.sha): (plan.action, commit) for commit in plan.commits
         }
         reverts = plan.reverts if isinstance(plan, MergePlan) else []
         self._upstream |= {key_of(Action.REVERT, commit.sha): (Action.REVERT, commit) for _, commit in reverts}
@@ -59,13 +60,13 @@ class Recovery:
 
     def inputs(self, keeps: set[ResolvedBy]) -> Inputs:
         """`keeps` are those whose answers are read back, and so not asked for again."""
-        inputs = Inputs(skips=self._culprits() | dict.fromkeys(self._marker.refused, REFUSAL))
+        inputs = Inputs(skips=self._culprits() | self._refusals())
         for commit in self._ours.series:
             for sha, emptied in trailers_of(commit).emptied.items():
                 by = ResolvedBy.HAND if emptied == Emptied.BY_HAND else ResolvedBy.RULES
                 inputs.answers[sha] = (Recorded(by=by, emptied=emptied),)
         for key, commit in self._commits.items():
-            if key in self._upstream and key not in self._plan.findings.present:
+            if key in self._upstream and self._upstream[key][1].sha not in self._plan.findings.present:
                 self._read_commit(inputs, key, commit, keeps)
         if ResolvedBy.MODEL in keeps:
             self._read_tries(inputs)
@@ -92,6 +93,17 @@ class Recovery:
             for revision in self._ours.revisions
             if revision.outcome == PickOutcome.FAILED
         }
+
+    def _refusals(self) -> dict[CommitId, Skip]:
+        """What people have left out, with their reasons and decisions."""
+        skips = dict.fromkeys(self._marker.refused, REFUSAL)
+        for revision in self._ours.revisions:
+            sha = CommitId(revision.sha)
+            if decision := _DECISIONS.get(revision.verb):
+                skips[sha] = replace(REFUSAL, reason=revision.reason, decision=decision)
+            elif sha in skips and revision.outcome:
+                skips[sha] = replace(REFUSAL, reason=revision.reason.partition(": ")[2])
+        return skips
 
     def _read_commit(self, inputs: Inputs, key: str, commit: Commit, keeps: set[ResolvedBy]) -> None:
         trailers, repo = trailers_of(commit), self._repo
@@ -125,7 +137,8 @@ class Recovery:
         number = tried.answered if tried and by != ResolvedBy.HAND else 1
         if number > 1 and not ruled.conflicts:
             paths.update(conflict.path for conflict in raw.conflicts)
-        answer = Answer(self._edits(commit, paths, by), None, trailers.confidence, tried.usage if tried else None)
+        answer = Answer(self._edits(commit, paths, by), confidence=trailers.confidence)
+        answer = replace(answer, usage=tried.usage, doubt=tried.doubt) if tried else answer
         question = fingerprint(self._upstream[key][1], ruled)
         record = record_of(self._repo, by, answer, self._repo.tree_of(commit.parents[0]), question)
         return replace(record, round=number, is_repair=not raw.conflicts)
@@ -138,13 +151,14 @@ class Recovery:
         if len(commit.parents) > 1:
             merge = picker.merge_history(upstream)
         else:
-            merge = picker.revert(before, upstream) if action == Action.REVERT else picker.apply(before, upstream)
+            merge = picker.apply(before, self._plan.patch_of(picker, action, upstream))
         return with_named_sides(self._repo, merge) if merge.conflicts else merge
 
     def _edits(self, commit: Commit, paths: set[str], by: ResolvedBy) -> tuple[Resolution, ...]:
         listed = {path: (action, reason) for path, action, reason in _LISTED.findall(commit.message)}
+        person = " and ".join(trailers_of(commit).people) or None
         return tuple(
-            Resolution(path, self._repo.file(commit.tree, path), by, *listed.get(path, _UNLISTED))
+            Resolution(path, self._repo.file(commit.tree, path), by, *listed.get(path, _UNLISTED), person)
             for path in sorted(paths)
         )
 
@@ -161,8 +175,7 @@ class Recovery:
                 if not any((record.by, record.round) == (by, tried.round) for record in records)
             )
             if tried.findings:
-                last_try = self._commits[key].tree if key in self._commits else None
-                inputs.retries[key] = Retry(tried.round + 1, tried.findings, last_try)
+                inputs.retries[key] = Retry(tried.round + 1, tried.findings)
 
 
 def marker_for(done: Done) -> Marker:
@@ -178,6 +191,7 @@ def marker_for(done: Done) -> Marker:
         commits=tuple(each for each in references if not each.startswith("#")),
         bundle=plan.policy.leaves_out,
         in_order=plan.policy == Policy.CATCH_UP,
+        backout=plan.policy == Policy.BACKOUT,
         with_deps=plan.options.with_deps,
         resolve=plan.options.resolve,
         note=plan.options.note,
@@ -211,7 +225,7 @@ def _tried(inputs: Inputs, pick: Pick) -> Tried | None:
         and not record.answer.resolutions
         and (record.answer.confidence == Confidence.DECLINED or record.round > 1 or record.is_repair)
     ]
-    if not (is_due or fruitless or pick.usage or pick.round > 1):
+    if not (is_due or fruitless or pick.usage or pick.doubt or pick.round > 1):
         return None
     complaint = fruitless[-1].answer.complaint if fruitless else None
     return Tried(
@@ -221,5 +235,6 @@ def _tried(inputs: Inputs, pick: Pick) -> Tried | None:
         fruitless={record.by: record.question for record in fruitless},
         complaint=complaint and shorten(complaint, _COMPLAINT_CHARACTERS),
         usage=pick.usage,
+        doubt=pick.doubt,
         findings=shorten(disarm(redact(retry.findings)), _FINDINGS_CHARACTERS) if retry and is_due else None,
     )

@@ -76,14 +76,35 @@ class Requests:
         marker = self._observer.pulls.at(target.name, branch_name(target.name, short_name(change))).marker
         return replace(request, options=replace(options, note=options.note or marker.note)) if marker else request
 
+    def backout(self, target: Target, prs: Sequence[str], hashes: Sequence[str], options: Options) -> Request:
+        """`options.note` is the reason."""
+        reason = " ".join((options.note or "").split())
+        check_note(reason, "--reason")
+        if not reason:
+            raise UsageError("no-reason", "A back-out needs its reason.", remedy="Give one with --reason.")
+        request = self.new(target, Policy.BACKOUT, changes_of(target, prs, hashes), replace(options, note=reason))
+        ledger = self._observer.ledger_with(target, request.commits)
+        for change in request.changes:
+            states = [ledger.entry(commit).state for commit in change.commits]
+            if State.LANDED not in states and State.REVERTED not in states:
+                cause = f"{change.name} has not landed on {target.name}: it is {states[0]}."
+                raise UsageError("not-landed", cause, remedy="To keep it out, use `reactor wont-port`.")
+        return request
+
     def catch_up(self, target: Target, asked: CatchUp, options: Options) -> Request:
-        check_count(asked.count)
         entries = waiting_entries(self._observer.ledger(target), from_frontier=asked.from_frontier)
         self._workspace.progress(f"Choosing the next commits for {target.name}")
         return self.new(target, Policy.CATCH_UP, self.next_changes(target, entries, asked, options), options)
 
     def next_changes(self, target: Target, entries: Sequence[Entry], asked: CatchUp, options: Options) -> list[Change]:
-        return next_changes(self._observer.ledger(target), entries, asked, self._rules if options.resolve else None)
+        ledger = self._observer.ledger(target)
+        if asked.until:
+            end = target.source.upstream.revision(asked.until).sha
+            later = set(target.fork.repo.shas("--first-parent", ledger.upstream_tip, f"^{end}"))
+            entries = [entry for entry in entries if entry.commit.sha not in later]
+            asked = replace(asked, count=len(entries))
+        check_count(asked.count)
+        return next_changes(ledger, entries, asked, self._rules if options.resolve else None)
 
     def merge(self, target: Target, asked: MergeUpstream, options: Options, origin: Origin = Origin.COMMAND) -> Request:
         upstream = target.source.upstream
@@ -122,12 +143,10 @@ class Requests:
             )
         return request
 
-    def extension(
-        self, target: Target, count: int | None, options: Options, *, pause: bool
-    ) -> tuple[Request, list[Change]] | None:
+    def extension(self, target: Target, asked: CatchUp, options: Options) -> tuple[Request, list[Change]] | None:
         """The open catch-up with its next changes, and those changes. None where the target has no such PR.
 
-        With no `count`, one that was published half-way takes its rest.
+        With neither a count nor an end, one that was published half-way takes its rest.
         """
         bundles = sorted(self._open_bundles(target), key=lambda each: not (each.marker and each.marker.is_unfinished))
         ours = next(
@@ -137,12 +156,12 @@ class Requests:
         if ours is None or held is None:
             return None
         more: Sequence[str] = held.later
-        if held.policy == Policy.CATCH_UP and (count or not more):
+        if held.policy == Policy.CATCH_UP and (asked.count or asked.until or not more):
             target, shas = self._observer.target_of(held), {commit.sha for commit in held.commits}
             entries = self._observer.ledger(target).entries
             last = max((number for number, entry in enumerate(entries) if entry.commit.sha in shas), default=-1)
             waiting = [entry for entry in entries[last + 1 :] if entry.state == State.PENDING or entry.may_retry]
-            changes = self.next_changes(target, waiting, CatchUp(count=count or 1, with_conflicts=pause), held.options)
+            changes = self.next_changes(target, waiting, replace(asked, count=asked.count or 1), held.options)
             more = [reference for change in changes for reference in held.references(change)]
         request = self._reopened(ours, options, more)
         return request, [change for change in request.changes if change not in held.changes]

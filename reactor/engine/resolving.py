@@ -86,6 +86,8 @@ class Resolving:
         raw = with_named_sides(self._repo, merge) if merge.conflicts else merge
         uses_rules = self._plan.options.resolve and self._rules.is_enabled
         ruled = self._edited(Attempt(raw), self._rules.resolve(raw) if uses_rules else ())
+        if not by_hand and (precedent := inputs.precedents.get(pick.key)):
+            ruled = self._replayed(pick, raw, ruled, precedent)
         emptying = next((record for record in records if record.emptied and raw.conflicts), None)
         if settled := by_hand or emptying:
             attempt, last_round = self._replayed(pick, raw, ruled, settled), 0
@@ -104,6 +106,9 @@ class Resolving:
             raw=raw,
             resolutions=attempt.resolutions,
             confidence=Confidence.UNSURE if Confidence.UNSURE in doubts else Confidence.SURE,
+            doubt=next(
+                (answer.doubt for answer in reversed(attempt.answers) if answer.resolutions and answer.doubt), None
+            ),
             round=last_round,
             usage=next((answer.usage for answer in reversed(attempt.answers) if answer.usage), None),
             emptied=emptying.emptied if emptying else None,
@@ -153,11 +158,12 @@ class Resolving:
             fixup_complaint=answer.complaint,
         )
 
-    def task(self, pick: Pick, merge: Merge) -> Task:
+    def task(self, pick: Pick, merge: Merge, last_try: Attempt | None = None) -> Task:
         plan = self._plan
         retry = self.inputs.retries.get(pick.key)
         return Task(
             commit=pick.commit,
+            undoing=plan.patch_of(self._picker, pick.action, pick.commit) if pick.action == Action.REVERT else None,
             target=plan.target,
             base=plan.base,
             before=pick.before,
@@ -166,14 +172,15 @@ class Resolving:
             is_merge=pick.action == Action.MERGE,
             round=retry.round if retry else 1,
             findings=retry.findings if retry else "",
-            last_try=retry.last_try if retry else None,
+            last_try=last_try.merge.tree if last_try else None,
+            last_edits=last_try.resolutions if last_try else (),
             share=self._settings.tests.share,
         )
 
     def _missing(self, pick: Pick, merge: Merge) -> tuple[Commit, ...]:
         plan = self._plan
-        if pick.needs or not plan.policy.leaves_out:
-            return pick.needs or tuple(plan.unmet_needs)
+        if proved := pick.needs or (() if plan.policy.leaves_out else tuple(plan.unmet_needs)):
+            return proved
         coming = {commit.sha for step in plan.steps if step.sha not in self.inputs.skips for commit in step.commits}
         lacking = {commit.sha: commit for commit in plan.findings.missing if commit.sha not in coming}
         writers = builds_on(self._picker, pick.commit, merge.conflicts, among=lacking) if merge.conflicts else set()
@@ -186,11 +193,8 @@ class Resolving:
         current = retry.round if retry else 1
         failures: list[Answer] = []
         for number in sorted(rounds | {current}, reverse=True):
-            # Where the rules settled everything and the gate is red, the resolvers get the conflict itself.
-            is_second_opinion = not ruled.merge.conflicts and (number > 1 or not raw.conflicts)
-            start = Attempt(raw) if is_second_opinion else ruled
             may_ask = number == current and (retry is not None or bool(raw.conflicts))
-            attempt = self._round(pick, raw, start, number, may_ask=may_ask)
+            attempt = self._round(pick, raw, ruled, number, may_ask=may_ask)
             if attempt.resolutions and not attempt.merge.conflicts:
                 break
             failures = [*attempt.answers, *failures] if number > 1 else failures
@@ -200,7 +204,15 @@ class Resolving:
         )
         return replace(attempt, answers=(*attempt.answers, *failures)), last
 
-    def _round(self, pick: Pick, raw: Merge, attempt: Attempt, number: int, *, may_ask: bool) -> Attempt:
+    def _last_try(self, pick: Pick, raw: Merge, ruled: Attempt, number: int) -> Attempt | None:
+        """The latest round before this one that resolved everything, on the tree that the pick goes onto now."""
+        attempts = (self._round(pick, raw, ruled, earlier, may_ask=False) for earlier in range(number - 1, 0, -1))
+        return next((each for each in attempts if each.resolutions and not each.merge.conflicts), None)
+
+    def _round(self, pick: Pick, raw: Merge, ruled: Attempt, number: int, *, may_ask: bool) -> Attempt:
+        # Where the rules settled everything and the gate is red, the resolvers get the conflict itself.
+        is_second_opinion = not ruled.merge.conflicts and (number > 1 or not raw.conflicts)
+        attempt = Attempt(raw) if is_second_opinion else ruled
         for resolver in self._resolvers:
             if not attempt.merge.conflicts and attempt.resolutions:
                 break
@@ -213,7 +225,8 @@ class Resolving:
             elif may_ask and number <= resolver.rounds and resolver.by not in self._tools.here:
                 self.wanted.append(resolver.by)
             elif may_ask and number <= resolver.rounds:
-                answer = resolver.resolve(self._picker, self.task(pick, attempt.merge))
+                task = self.task(pick, attempt.merge, self._last_try(pick, raw, ruled, number))
+                answer = resolver.resolve(self._picker, task)
                 new = record_of(self._repo, resolver.by, answer, pick.before, question)
                 new = replace(new, round=number, is_repair=not raw.conflicts)
                 self.inputs.answers[pick.key] = (*(each for each in records if each is not record), new)

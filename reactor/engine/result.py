@@ -98,7 +98,7 @@ class Result(Struct, frozen=True, kw_only=True):
     def exit(self) -> Exit:
         if self.stop:
             return Exit.CONFLICT
-        statuses = [_EXIT_OF_PICK.get(pick.outcome, Exit.DONE) for pick in self.picks]
+        statuses = [_EXIT_OF_PICK.get(pick.outcome, Exit.DONE) for pick in self.picks if not pick.decision]
         if self.report.verdict == Verdict.FAILED:
             statuses.append(Exit.TESTS_FAILED)
         if self.error:

@@ -10,6 +10,7 @@ from reactor.model import Commit, CommitId, PickOutcome, State
 from reactor.pick.names import missing_names
 from reactor.pick.review import doubled_changes, review_clean_pick, review_merge
 from reactor.plan.choosing import whole_changes
+from reactor.plan.picking import barrier_files
 from reactor.plan.plan import MergePlan, Plan
 from reactor.plan.series import Action, Pick, Series
 from reactor.render.text import some
@@ -23,9 +24,11 @@ def reviewed(target: Target, plan: Plan, series: Series) -> Series:
 
     def review(pick: Pick) -> Pick:
         paths = tuple(change.path for change in target.fork.repo.changes(pick.before, pick.tree))
+        barriers = barrier_files(target.source.picker(plan.base), paths, target.settings.paths.barrier)
+        pick = replace(pick, paths=paths, barrier_files=tuple(sorted(barriers)))
         if isinstance(plan, MergePlan):
-            return replace(pick, paths=paths, cautions=_cut_in_two(target, plan, pick) + _misplaced(target, plan, pick))
-        return replace(pick, paths=paths, cautions=_cautions(target, plan, pick, arrived))
+            return replace(pick, cautions=_cut_in_two(target, plan, pick) + _misplaced(target, plan, pick))
+        return pick if pick.action == Action.REVERT else replace(pick, cautions=_cautions(target, plan, pick, arrived))
 
     return replace(series, picks=tuple(review(pick) if pick.is_taken else pick for pick in series.picks))
 

@@ -1,6 +1,7 @@
 """Replays a run's plan and inputs into a series."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,14 +9,14 @@ from msgspec.structs import replace
 from reactor.engine.merge import Merging
 from reactor.engine.resolving import Resolving, StopError, Toolbox
 from reactor.engine.run import Run, Tools
-from reactor.model import Change, Commit, Merge, Progress, TreeId
+from reactor.model import Change, Commit, CommitId, Merge, PickOutcome, Progress, TreeId
 from reactor.pick.origins import builds_on
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.plan.choosing import whole_changes
 from reactor.plan.picking import Picking
 from reactor.plan.plan import MergePlan
 from reactor.plan.request import Policy
-from reactor.plan.series import Emptied, Pick, Series
+from reactor.plan.series import Action, Emptied, Pick, Series, key_of
 from reactor.render.text import some
 from reactor.resolve.resolution import ResolvedBy
 from reactor.storage import digest
@@ -98,9 +99,17 @@ class _RunPicking:
         self._resolving = resolving
         self._cache = cache
         barrier = settings.paths.barrier if plan.policy == Policy.CATCH_UP else ()
+        undo = partial(plan.patch_of, target.source.picker(plan.base), plan.action)
         self._picking = Picking(
-            target.source, plan.base, plan.findings, leaves_out=plan.policy.leaves_out, barrier=barrier
+            target.source,
+            plan.base,
+            plan.findings,
+            leaves_out=plan.policy.leaves_out,
+            barrier=barrier,
+            undo=undo if plan.action == Action.REVERT else None,
         )
+        # The reverts that are left out together with the conflicting commits that they undo.
+        self._cancelling: dict[CommitId, Commit] = {}
         # What a person has asked for comes first, so no conflict before it pauses.
         self._awaited = set(run.inputs.requested.intersection(plan.wanted))
         reverts = {sha: revert.sha for sha, revert in plan.findings.reverts.items()}
@@ -113,6 +122,9 @@ class _RunPicking:
     def take(self, step: Change) -> None:
         picks = self._picking.behind_a_barrier(step) or self._picks_of(step)
         self._picking.add(picks)
+        for pick in picks:
+            if pick.outcome == PickOutcome.EXCLUDED and pick.raw:
+                self._cancelling[self._plan.findings.cancelled_by[pick.commit.sha].sha] = pick.commit
         self._awaited.difference_update(pick.key for pick in picks)
         if left_out := [(pick.key, pick.is_recorded) for pick in picks if pick.is_left_out]:
             self._context = digest(self._context, left_out)
@@ -121,7 +133,12 @@ class _RunPicking:
         inputs = self._resolving.inputs
         skip = inputs.skips.get(step.sha)
         if skip and step.sha not in self._plan.findings.present:
-            return self._picking.left_out(step, skip.outcome, skip.reason)
+            picks = self._picking.left_out(step, skip.outcome, skip.reason)
+            return tuple(replace(pick, decision=skip.decision) for pick in picks)
+        if undone := self._cancelling.get(step.sha):
+            return self._picking.left_out(
+                step, PickOutcome.EXCLUDED, f"it reverts {undone.name}, which is left out too"
+            )
         if known := self._cache.get(self._cache_key(step)):
             return known
         wanted = len(self._resolving.wanted)
@@ -132,19 +149,31 @@ class _RunPicking:
         return picks
 
     def _cache_key(self, step: Change) -> str:
-        inputs = self._resolving.inputs
+        inputs, findings = self._resolving.inputs, self._plan.findings
         own = [
             (
-                [table.get(key) for table in (inputs.answers, inputs.rivals, inputs.fixups, inputs.retries)],
-                (key, self._plan.findings.present.get(key), key in inputs.requested),
+                [
+                    table.get(key)
+                    for table in (inputs.answers, inputs.precedents, inputs.rivals, inputs.fixups, inputs.retries)
+                ],
+                (
+                    key,
+                    findings.present.get(sha),
+                    key in inputs.requested,
+                    self._revert_of(sha),
+                    findings.landed_as.get(sha),
+                ),
                 inputs.pauses_at(key) and not self._awaited,
             )
-            for key in (commit.sha for commit in step.commits)
+            for sha, key in ((commit.sha, key_of(self._plan.action, commit.sha)) for commit in step.commits)
         ]
         is_stuck = any(pick.is_taken and pick.conflicts for pick in self._picking.picks[-1:])
         return digest(self._context, self._picking.tree, step.pr, step.prerequisite, step.title, is_stuck, own)
 
     def _settle(self, untaken: Pick, merge: Merge) -> Pick:
+        if merge.conflicts and (revert := self._revert_of(untaken.commit.sha)) and self._undoes(revert, untaken.commit):
+            reason = f"it conflicts, and upstream reverts it in {revert.name}, which is left out too"
+            return replace(untaken, outcome=PickOutcome.EXCLUDED, reason=reason, raw=merge)
         pick = self._resolving.resolve(untaken, merge)
         # A person may also ask for a clean pick of a bundle, to edit it or to leave it out.
         can_be_shown = bool(merge.conflicts) or (self._plan.policy.leaves_out and len(pick.change.commits) == 1)
@@ -156,6 +185,19 @@ class _RunPicking:
             emptied = pick.emptied or (Emptied.BY_HAND if pick.resolved_by == ResolvedBy.HAND else Emptied.BY_A_TOOL)
             return replace(untaken, reason=emptied.reason, emptied=emptied, raw=pick.raw, usage=pick.usage)
         return self._resolving.fix_up(pick)
+
+    def _revert_of(self, sha: CommitId) -> Commit | None:
+        """The later step that makes this commit's conflict moot, unless a person asked for either or settled it."""
+        inputs, revert = self._resolving.inputs, self._plan.findings.cancelled_by.get(sha)
+        if revert is None or revert.sha in inputs.skips:
+            return None
+        return None if any(key in inputs.requested or inputs.by_hand(key) for key in (sha, revert.sha)) else revert
+
+    def _undoes(self, revert: Commit, commit: Commit) -> bool:
+        """Whether the revert takes all of the commit back, and does nothing else."""
+        picker = self._picking.picker
+        before, after = map(picker.repo.tree_of, picker.as_the_fork_sees(revert))
+        return picker.apply(before, picker.inverse(commit)) == Merge(after)
 
     def _unresolved(self, pick: Pick) -> Pick:
         inputs, held = self._resolving.inputs, self._picking.held

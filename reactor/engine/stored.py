@@ -1,7 +1,7 @@
 """The format in which a paused run is stored: its request, its inputs, and what its worktree shows.
 
-These structs serve nothing else, so the engine's own can change freely. A change here needs a new version, a
-migration and a sample in tests/stored/.
+These structs serve nothing else, so the engine's own can change freely. A change to a released version
+needs a new one, a migration and a sample in tests/stored/.
 """
 
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ from msgspec import Struct, convert, to_builtins
 
 from reactor.engine.inputs import Inputs, Recorded, Skip
 from reactor.git.repo import Repo
-from reactor.model import Blob, BlobId, Branch, Change, CommitId, Conflict, Merge, PickOutcome, TreeId
+from reactor.model import Blob, BlobId, Branch, Change, CommitId, Conflict, Merge, PickOutcome, State, TreeId
 from reactor.plan.request import Lease, MergeUpstream, Options, Origin, Policy, Request, Tips
 from reactor.plan.series import Action, Emptied, Pick
 from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedBy
@@ -82,6 +82,7 @@ class StoredEdit(_Stored, frozen=True, kw_only=True):
     by: ResolvedBy
     action: str
     reason: str
+    person: str | None = None
 
 
 class StoredAnswer(_Stored, frozen=True, kw_only=True):
@@ -94,11 +95,13 @@ class StoredAnswer(_Stored, frozen=True, kw_only=True):
     confidence: Confidence = Confidence.SURE
     complaint: str | None = None
     usage: str | None = None
+    doubt: str | None = None
 
 
 class StoredSkip(_Stored, frozen=True, kw_only=True):
     reason: str
     is_refusal: bool = False
+    decision: State | None = None
 
 
 class StoredConflict(_Stored, frozen=True, kw_only=True):
@@ -172,7 +175,7 @@ def to_stored(paused: Paused) -> StoredPause:
         answers={key: tuple(map(stored_answer, records)) for key, records in inputs.answers.items()},
         seen={key: tuple(map(stored_answer, records)) for key, records in inputs.seen.items()},
         fixups={key: stored_answer(record) for key, record in inputs.fixups.items()},
-        skips={sha: StoredSkip(reason=skip.reason, is_refusal=skip.is_refusal) for sha, skip in inputs.skips.items()},
+        skips={sha: convert(skip, StoredSkip, from_attributes=True) for sha, skip in inputs.skips.items()},
         pauses=None if inputs.pauses_at_any else inputs.pauses,
         requested=inputs.requested,
     )
@@ -215,7 +218,10 @@ def from_stored(stored: StoredPause, repo: Repo) -> Paused:
             answers={key: tuple(map(_recorded, answers)) for key, answers in stored.answers.items()},
             seen={key: tuple(map(_recorded, answers)) for key, answers in stored.seen.items()},
             fixups={key: _recorded(answer) for key, answer in stored.fixups.items()},
-            skips={sha: Skip(PickOutcome.CONFLICT, each.reason, each.is_refusal) for sha, each in stored.skips.items()},
+            skips={
+                sha: Skip(PickOutcome.CONFLICT, each.reason, each.is_refusal, each.decision)
+                for sha, each in stored.skips.items()
+            },
             pauses_at_any=stored.pauses is None,
             pauses=stored.pauses or frozenset(),
             requested=stored.requested,
@@ -250,6 +256,7 @@ def stored_answer(record: Recorded) -> StoredAnswer:
         confidence=answer.confidence,
         complaint=answer.complaint,
         usage=answer.usage,
+        doubt=answer.doubt,
     )
 
 
@@ -262,6 +269,7 @@ def stored_edits(resolutions: Iterable[Resolution], was: Mapping[str, Blob | Non
             by=each.by,
             action=each.action,
             reason=each.reason,
+            person=each.person,
         )
         for each in resolutions
     )
@@ -284,7 +292,7 @@ def _stored_change(change: Change) -> StoredChange:
 def _recorded(stored: StoredAnswer) -> Recorded:
     return Recorded(
         by=stored.by,
-        answer=Answer(_resolutions(stored.edits), stored.complaint, stored.confidence, stored.usage),
+        answer=Answer(_resolutions(stored.edits), stored.complaint, stored.confidence, stored.usage, stored.doubt),
         question=stored.question,
         was={edit.path: _blob(edit.before) for edit in stored.edits},
         round=stored.round,
@@ -294,7 +302,9 @@ def _recorded(stored: StoredAnswer) -> Recorded:
 
 
 def _resolutions(edits: Iterable[StoredEdit]) -> tuple[Resolution, ...]:
-    return tuple(Resolution(edit.path, _blob(edit.after), edit.by, edit.action, edit.reason) for edit in edits)
+    return tuple(
+        Resolution(edit.path, _blob(edit.after), edit.by, edit.action, edit.reason, edit.person) for edit in edits
+    )
 
 
 def _conflict(stored: StoredConflict) -> Conflict:

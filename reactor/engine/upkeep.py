@@ -120,9 +120,12 @@ class Upkeep:
             return drift
         tree = repo.tree_of(self._tip)
         merge = target.source.picker(self._tip).merge_trees(repo.tree_of(ours.base), tree, ours.series[-1].tree)
-        has_arrived = (bool(ours.picks) and not merge.conflicts and merge.tree == tree) or (
-            ours.merged_commit is not None and descends_from(repo, self._tip, ours.merged_commit)
-        )
+        has_arrived = (
+            not marker.merge
+            and not merge.conflicts
+            and ours.series[-1].tree != repo.tree_of(ours.base)
+            and merge.tree == tree
+        ) or (ours.merged_commit is not None and descends_from(repo, self._tip, ours.merged_commit))
         is_obsolete = has_arrived or not descends_from(repo, self._tip, ours.base) or self._is_settled(target, ours)
         return replace(
             drift,

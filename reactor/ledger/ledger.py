@@ -155,6 +155,11 @@ class Ledger:
         return self._git.record.message_claims
 
     @property
+    def relands(self) -> dict[Commit, list[Commit]]:
+        """Upstream's relands, each with the versions of the change and the reverts before it, oldest first."""
+        return self._histories.relands
+
+    @property
     def relanded_by(self) -> dict[CommitId, Commit]:
         """Upstream's commits that a reland has replaced, each with the one that still holds."""
         return self._histories.relanded_by

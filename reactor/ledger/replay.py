@@ -280,7 +280,8 @@ class Replay:
             undone = [Claim(sha, State.LANDED, Kind.REVERT) for sha in shas if self._state(sha) == State.LANDED]
         # A skip or a decision that a later one has replaced is no longer there to be undone.
         undone = [claim for claim in undone if claim.state in (*_OPPOSITE, self._state(claim.sha))]
-        return [Claim(claim.sha, _OPPOSITE.get(claim.state, State.PENDING), Kind.REVERT) for claim in undone]
+        reason = "".join(Trailer.REASON.values_in(revert.commit.message)[:1])
+        return [Claim(claim.sha, _OPPOSITE.get(claim.state, State.PENDING), Kind.REVERT, reason) for claim in undone]
 
     def _reapplying(self, revert: Revert) -> list[Claim]:
         """Lands again whatever the commit with the reapplied title brought, if it was backed out since."""

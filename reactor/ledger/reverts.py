@@ -146,7 +146,8 @@ class _EarlierCommits:
         return [found] if title and found else []
 
     def undone_by(self, revert: Commit) -> list[Commit]:
-        if exact := self.named_by_hash(revert):
+        # Reactor's trailer names the one upstream commit that is meant, whatever else its pick was squashed with.
+        if (exact := self.named_by_hash(revert)) or Trailer.REVERTS.values_in(revert.message):
             return exact
         diff = _BY_DIFF.match(revert.subject)
         pulls = [f"#{n}" for project, n in _BY_PR.findall(revert.message) if self._may_be_ours(project)]

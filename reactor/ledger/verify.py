@@ -83,14 +83,14 @@ def needs_verifying(commit: Commit, claims: Sequence[Claim]) -> bool:
     A commit with an intact seal is trusted. So is a lone revision line, which is how a person says "we have it".
     """
     picks = [claim for claim in claims if claim.is_pick]
-    if any(claim.detail == Detail.SECOND_HAND for claim in picks):
+    if any(claim.detail == Detail.SECOND_HAND or not claim.sure for claim in picks):
         return True
     return bool(picks) and not is_sealed(commit) and not (len(picks) == 1 and _is_a_persons_word(commit, picks[0]))
 
 
 def _is_a_persons_word(commit: Commit, claim: Claim) -> bool:
     """Whether it is a revision line that Reactor did not write for a branch which people could still edit."""
-    signs = ("\nReactor-Seal: ", "\n<!-- reactor ", '\n* Revert "')
+    signs = ("\nReactor-Seal: ", "\nReactor-Resolved-By: hand", "\n<!-- reactor ", '\n* Revert "')
     return claim.kind == Kind.TRAILER and not any(sign in commit.message for sign in signs)
 
 

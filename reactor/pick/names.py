@@ -77,6 +77,22 @@ def missing_names(picker: Picker, commit: Commit, before: TreeId, after: TreeId)
     return tuple(missing)
 
 
+def names_lost(picker: Picker, commit: Commit, tree: TreeId) -> dict[str, list[str]]:
+    """The names that a commit brought into upstream, each with the tree's other files that use it."""
+    repo, lost = picker.repo, dict[str, list[str]]()
+    changes = repo.changes_of(commit) if commit.parents else ()
+    own = {picker.fork_path(change.path) for change in changes}
+    for language in Language:
+        code = (_added_code(picker, change, language) for change in changes if language_of(change.path) is language)
+        names = {name for each in code for name in declared_names(each, language) if len(name) >= _SHORTEST_NAME}
+        search = picker.name_search(language)
+        names -= search.found(repo.tree_of(commit.parents[0]), names, "upstream") if names else set()
+        for name in sorted(names - _BUILT_IN[language]):
+            if paths := [path for path in search.paths_with(tree, name, "target") if path not in own]:
+                lost[name.decode()] = paths
+    return lost
+
+
 def _names_new_to_their_files(picker: Picker, before: TreeId, after: TreeId) -> dict[Language, dict[bytes, str]]:
     """The names that the added lines use without declaring them, less those that the changed files had."""
     repo = picker.repo

@@ -4,7 +4,8 @@ from bisect import bisect_left
 from collections.abc import Container, Sequence, Set
 
 from reactor.git.diffs import Hunk, Lines
-from reactor.git.history import changed_lines, last_writers
+from reactor.git.history import changed_lines, changed_paths, last_writers
+from reactor.git.runner import GitError
 from reactor.model import Commit, CommitId, Conflict, FileChange, TreeId
 from reactor.pick.pairing import FileEdit, FilePatch, edit_of, matching_hunks, pair_files
 from reactor.pick.picker import Picker
@@ -131,3 +132,35 @@ def _clashes(picker: Picker, conflict: Conflict) -> list[tuple[Lines, Lines]]:
         if nearest < len(picked) and picked[nearest][0] <= old[1]:
             clashes.append((old, new))
     return clashes
+
+
+def building_on(picker: Picker, commit: Commit, later: Sequence[Commit]) -> list[Commit]:
+    """Those of the later commits that change the commit's lines, or the lines of another one that does."""
+    paths = changed_paths(picker.repo, [commit, *later]) if later else {}
+    held, files, found = {commit.sha}, set(paths.get(commit.sha, ())), []
+    for each in later:
+        changes = picker.repo.changes_of(each) if files.intersection(paths[each.sha]) else ()
+        if any(change.path in files and _changes_lines_of(picker, held, each, change) for change in changes):
+            held.add(each.sha)
+            files.update(paths[each.sha])
+            found.append(each)
+    return found
+
+
+def _changes_lines_of(picker: Picker, writers: Set[CommitId], commit: Commit, change: FileChange) -> bool:
+    history, parent = picker.history(commit), commit.parents[0]
+
+    def wrote(*spans: tuple[int, int]) -> bool:
+        return not writers.isdisjoint(history.blame(parent, change.path, spans, among=writers).writers)
+
+    if history.creator(parent, change.path) in writers:
+        return True
+    if not (change.old and change.new and change.old.is_regular and change.new.is_regular):
+        return False
+    try:
+        spans = [old for old, _ in changed_lines(picker.repo, change.old, change.new)]
+        # An insertion needs a commit only where it goes between two of that commit's lines.
+        inserts = (first for first, end in spans if 0 < first == end)
+        return wrote(*spans) or any(wrote((at - 1, at)) and wrote((at, at + 1)) for at in inserts)
+    except GitError:  # A file that the clone lacks must not keep the person from their stop.
+        return False

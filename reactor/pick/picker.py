@@ -37,6 +37,7 @@ class Picker:
         self._history: FileHistory | None = None
         self._name_searches = {language: NameSearch(repo, language) for language in Language}
         self._merges: dict[tuple[TreeId, CommitId], Merge] = {}
+        self._own: set[CommitId] = set()
         self._sides: dict[CommitId, tuple[CommitId, CommitId]] = {}
 
     def apply(self, tree: TreeId, commit: Commit) -> Merge:
@@ -121,10 +122,17 @@ class Picker:
         base = self.repo.merge_base(self._base, commit.sha) or self.repo.scratch_commit(EMPTY_TREE)
         return replace(commit, sha=self.repo.scratch_commit(commit.tree, base), parents=(base,))
 
-    def revert(self, tree: TreeId, commit: Commit) -> Merge:
-        """Takes a commit's change out of a tree, under the same path rules as `apply`."""
-        before, after = self.as_the_fork_sees(commit)
-        return self.merge_trees(self.repo.tree_of(after), tree, self.repo.tree_of(before))
+    def inverse(self, commit: Commit) -> Commit:
+        """A throw-away commit on top of this one that undoes it."""
+        tree = self.repo.tree_of(commit.parents[0]) if commit.parents else EMPTY_TREE
+        return replace(commit, sha=self.repo.scratch_commit(tree, commit.sha), tree=tree, parents=(commit.sha,))
+
+    def inverse_of_own(self, commit: Commit) -> Commit:
+        """As `inverse`, for a commit of the fork. It has the fork's paths already, so no path rule applies to it."""
+        inverse = self.inverse(commit)
+        self._sides[inverse.sha] = commit.sha, inverse.sha
+        self._own.add(inverse.sha)
+        return inverse
 
     def before(self, commit: Commit) -> list[str]:
         """Selects upstream's earlier commits: all that the target lacks, and perhaps some that it has."""
@@ -153,7 +161,7 @@ class Picker:
 
     def dropped(self, commit: Commit) -> list[FileChange]:
         """The commit's changes that `paths.exclude` keeps out, by upstream's path or the fork's."""
-        if not self._paths.exclude:
+        if not self._paths.exclude or commit.sha in self._own:
             return []
         excluded = matcher(self._paths.exclude)
         changes = self.repo.changes_of(commit)

@@ -26,6 +26,8 @@ class CatchUp(Struct, frozen=True, kw_only=True):
     """Asks for the next waiting commits, in upstream's order."""
 
     count: int
+    # An upstream commit or tag at which it ends, in place of the count.
+    until: str | None = None
     # Pass over the pending commits that earlier work left behind.
     from_frontier: bool = False
     # A person is there to resolve, so commits that were left out over a conflict are worth another try.

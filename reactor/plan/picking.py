@@ -12,7 +12,7 @@ from reactor.pick.origins import undoes
 from reactor.pick.picker import Picker
 from reactor.pick.source import Source
 from reactor.plan.plan import Findings, Hold
-from reactor.plan.series import Pick, Series
+from reactor.plan.series import Action, Pick, Series
 from reactor.render.text import some
 from reactor.resolve.resolution import Resolution
 from reactor.settings.patterns import matcher
@@ -29,11 +29,19 @@ class Picking:
     """A series in the making. `attempt` tries the next change, and `add` keeps the result."""
 
     def __init__(
-        self, source: Source, base: CommitId, findings: Findings, *, leaves_out: bool, barrier: tuple[str, ...] = ()
+        self,
+        source: Source,
+        base: CommitId,
+        findings: Findings,
+        *,
+        leaves_out: bool,
+        barrier: tuple[str, ...] = (),
+        undo: Callable[[Commit], Commit] | None = None,
     ) -> None:
         """With `leaves_out`, a change that cannot be had whole is left out. Else it ends at its first conflict.
 
-        Nothing is taken after a left-out commit that touches the paths in `barrier`.
+        Nothing is taken after a left-out commit that touches the paths in `barrier`. With `undo`, the commits
+        are reverted, by the patches that it gives.
         """
         self.picker = source.picker(base)
         self.tree = source.repo.tree_of(base)
@@ -44,6 +52,7 @@ class Picking:
         self._findings = findings
         self._leaves_out = leaves_out
         self._barrier_paths = barrier
+        self._undo = undo
         self._barrier: Hold | None = None
 
     @property
@@ -55,9 +64,12 @@ class Picking:
         if behind := self.behind_a_barrier(change):
             return behind
         picks: list[Pick] = []
-        for commit in change.commits:
+        action = Action.REVERT if self._undo else Action.PICK
+        for commit in reversed(change.commits) if self._undo else change.commits:
             tree = picks[-1].tree if picks else self.tree
-            pick = Pick(change=change, commit=commit, outcome=PickOutcome.PRESENT, before=tree, tree=tree)
+            pick = Pick(
+                change=change, commit=commit, outcome=PickOutcome.PRESENT, action=action, before=tree, tree=tree
+            )
             if stuck := next((each for each in (*self.picks, *picks) if each.is_taken and each.conflicts), None):
                 pick = replace(pick, outcome=PickOutcome.BLOCKED, reason=f"it follows {stuck.name}")
             else:
@@ -75,9 +87,11 @@ class Picking:
                 self.held.pop(pick.commit.sha, None)
                 continue
             # One that only waits for an open PR holds others up in the same way as that PR.
-            self.held[pick.commit.sha] = Hold(pick.change.name, State.LEFT_OUT if pick.is_recorded else State.OPEN)
-            if self._barrier is None and is_barrier(self.picker, pick.commit, self._barrier_paths):
-                self._barrier = Hold(pick.change.name, State.LEFT_OUT)
+            state = pick.decision or (State.LEFT_OUT if pick.is_recorded else State.OPEN)
+            self.held[pick.commit.sha] = Hold(pick.change.name, state)
+            may_bar = self._barrier is None and state != State.WONT_PORT
+            if may_bar and is_barrier(self.picker, pick.commit, self._barrier_paths):
+                self._barrier = Hold(pick.change.name, pick.decision or State.LEFT_OUT)
 
     def left_out(self, change: Change, outcome: PickOutcome, reason: str) -> tuple[Pick, ...]:
         """The picks of a change that is not even tried."""
@@ -132,14 +146,15 @@ class Picking:
             return replace(pick, reason=self._findings.present[commit.sha])
         size = len(commit.message.encode(errors="replace"))
         limits.refuse_above(limits.MESSAGE_BYTES, size, f"The message of {commit.name} in bytes", "Pick it by hand.")
-        pick = replace(pick, dropped=tuple(change.path for change in self.picker.dropped(commit)))
-        if self.picker.is_excluded(commit):
+        patch = self._undo(commit) if self._undo else commit
+        pick = replace(pick, dropped=tuple(change.path for change in self.picker.dropped(patch)))
+        if self.picker.is_excluded(patch):
             return replace(pick, outcome=PickOutcome.EXCLUDED, reason="paths.exclude leaves nothing of it")
-        merge = self.picker.apply(pick.before, commit)
+        merge = self.picker.apply(pick.before, patch)
         if self.held and not insists and (waiting := self._waiting_for_what_it_undoes(pick, merge)):
             return waiting
         if not merge.conflicts and merge.tree == pick.before:
-            return replace(pick, reason="picking it changes nothing")
+            return replace(pick, reason=f"{pick.action}ing it changes nothing")
         refuse_lfs(self._source, pick, merge.tree)
         return settle(pick, merge)
 

@@ -8,8 +8,9 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from reactor.model import Branch, Change, Commit, CommitId, State, TreeId
+from reactor.pick.picker import Picker
 from reactor.plan.request import MergeUpstream, Options, Policy, Request
-from reactor.plan.series import Series
+from reactor.plan.series import Action, Pick, Series
 from reactor.render.commands import command_line
 
 #: The fork has decided against a commit in these states. Only a person who names it may bring it back.
@@ -45,11 +46,16 @@ class Findings(Struct, frozen=True, kw_only=True):
     follow_ups: dict[CommitId, tuple[Commit, ...]] = field(default_factory=dict)
     # Why its pick must be a draft.
     cautions: dict[CommitId, str] = field(default_factory=dict)
-    # For a bundle: all that the target lacks, oldest first, and those of them that are not simply pending.
+    # For a bundle or a conflict: all that the target lacks, oldest first.
     missing: tuple[Commit, ...] = ()
+    # For a bundle: those of them that are not simply pending.
     held: dict[CommitId, Hold] = field(default_factory=dict)
     # The barrier that it lies behind.
     barred: dict[CommitId, Hold] = field(default_factory=dict)
+    # The later step of the same plan that reverts it, even if upstream has relanded it since.
+    cancelled_by: dict[CommitId, Commit] = field(default_factory=dict)
+    # For a back-out: the fork's commit that brought it and nothing else.
+    landed_as: dict[CommitId, Commit] = field(default_factory=dict)
 
 
 class _Plan(Struct, frozen=True, kw_only=True):
@@ -75,6 +81,11 @@ class _Plan(Struct, frozen=True, kw_only=True):
     @property
     def options(self) -> Options:
         return self.request.options
+
+    @property
+    def action(self) -> Action:
+        """What is done with the commits of a step."""
+        return Action.REVERT if self.policy == Policy.BACKOUT else Action.PICK
 
     @property
     def asked(self) -> list[Change]:
@@ -104,6 +115,22 @@ class _Plan(Struct, frozen=True, kw_only=True):
         """The same plan on an older commit of the target, for which there are verdicts."""
         return replace(self, base=base, base_tree=tree)
 
+    def patch_of(self, picker: Picker, action: Action, commit: Commit) -> Commit:
+        """The change that a pick is meant to make, as one commit."""
+        if action == Action.REVERT:
+            landing = self.findings.landed_as.get(commit.sha)
+            return picker.inverse_of_own(landing) if landing else picker.inverse(commit)
+        return picker.as_one_commit(commit) if action == Action.MERGE else commit
+
+    def lacking_follow_ups(self, series: Series, pick: Pick) -> tuple[list[Commit], list[Commit]]:
+        """Upstream's later revert of a pick, and its later fixes, but for those that the series brings too."""
+        later = self.findings.follow_ups.get(pick.commit.sha, ()) if pick.arrives else ()
+        lacking = [
+            each for each in later if all(other.commit.sha != each.sha or other.is_left_out for other in series.picks)
+        ]
+        revert = self.findings.reverts.get(pick.commit.sha)
+        return [each for each in lacking if each == revert], [each for each in lacking if each != revert]
+
     def selector(self, change: Change) -> str:
         """The options that name one of the plan's changes on its target."""
         return shlex.join([*change.selector.split(), "--target", self.target, *self.request.recorded_flags])
@@ -114,9 +141,13 @@ class PickPlan(_Plan, frozen=True, kw_only=True, tag=True):
 
     # The options with which `reactor cherrypick` begins with exactly these steps. None if there are no such.
     catch_up_flags: tuple[str, ...] | None = None
+    # A named change is known to conflict.
+    has_conflicts: bool = False
 
     def command(self, series: Series) -> str:
         """The command that takes the same commits."""
+        if self.policy == Policy.BACKOUT:
+            return self._backout_command(self.request.recorded_flags)
         if self.catch_up_flags is not None:
             count = sum(pick.is_taken or pick.is_left_out or pick.raw is not None for pick in series.picks)
             words = ["cherrypick", "--num-commits", str(max(count, 1)), *self.catch_up_flags]
@@ -126,11 +157,17 @@ class PickPlan(_Plan, frozen=True, kw_only=True, tag=True):
 
     def resolve_command(self, change: Change, flags: Sequence[str]) -> str:
         """The command with which a person takes over a change's conflict."""
+        if self.policy == Policy.BACKOUT:
+            return self._backout_command(["--pause", *flags])
         if self.policy == Policy.WHOLE and len(self.steps) > 1:
             words = [*self.asked[0].selector.split(), "--with-deps"]
         else:
             words = change.selector.split()
         return command_line(["resolve", *words, "--target", self.target], flags)
+
+    def _backout_command(self, flags: Sequence[str]) -> str:
+        reason = self.options.note or ""
+        return command_line(["backout", *_naming(self.steps), "--reason", reason, "--target", self.target], flags)
 
 
 class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):

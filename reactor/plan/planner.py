@@ -53,10 +53,11 @@ def plan_picks(request: Request, history: Ledger, ledger: Ledger, settings: Sett
         base=ledger.tip,
         base_tree=ledger.tree,
         steps=tuple(steps),
-        findings=_findings(request, ledger, steps, known, barred),
+        findings=_findings(request, ledger, steps, known, barred, has_conflicts=diagnosis.has_conflicts),
         withdrawn=tuple(withdrawn),
         needs=tuple(diagnosis.needs),
         warnings=tuple(dict.fromkeys(warnings)),
+        has_conflicts=diagnosis.has_conflicts,
         catch_up_flags=catch_up_flags(ledger, steps) if request.policy == Policy.CATCH_UP else None,
     )
 
@@ -183,6 +184,7 @@ class _Diagnosis:
     """
 
     def __init__(self, ledger: Ledger, present: dict[CommitId, str], request: Request, most_candidates: int) -> None:
+        self.has_conflicts = False
         self.needs: list[Commit] = []
         #: What `--with-deps` adds to the plan.
         self.prerequisites: list[Change] = []
@@ -197,6 +199,7 @@ class _Diagnosis:
     def examine(self, changes: Sequence[Change]) -> None:
         for change in changes:
             if conflicts := self._take(change):
+                self.has_conflicts = True
                 self._explain(change, conflicts)
         if needed := {commit.sha for commit in self.needs}:
             self.needs = [entry.commit for entry in self._ledger.entries if entry.commit.sha in needed]
@@ -256,12 +259,19 @@ class _Diagnosis:
 
 
 def _findings(
-    request: Request, ledger: Ledger, steps: Sequence[Change], known: _Known, barred: dict[CommitId, Hold]
+    request: Request,
+    ledger: Ledger,
+    steps: Sequence[Change],
+    known: _Known,
+    barred: dict[CommitId, Hold],
+    *,
+    has_conflicts: bool,
 ) -> Findings:
     commits = [commit for step in steps for commit in step.commits]
     shas = {commit.sha for commit in commits}
-    lacking = [e for e in ledger.widened().entries if e.state != State.LANDED] if request.policy.leaves_out else []
-    held = [entry for entry in lacking if entry.state != State.PENDING and entry.commit.sha not in shas]
+    entries = ledger.widened().entries if request.policy.leaves_out or has_conflicts else ()
+    lacking = [entry for entry in entries if entry.state != State.LANDED]
+    held = [e for e in lacking if request.policy.leaves_out and e.state != State.PENDING and e.commit.sha not in shas]
     return Findings(
         present=known.present,
         reverts={sha: revert for sha, revert in ledger.reverts.items() if sha in shas or revert.sha in shas},
@@ -270,7 +280,18 @@ def _findings(
         missing=tuple(replace(entry.commit, message=entry.commit.subject) for entry in lacking),
         held={entry.commit.sha: Hold(entry.commit.name, entry.state) for entry in held},
         barred=barred,
+        cancelled_by=_cancelling_pairs(ledger, steps, {*known.present, *barred}) if request.policy.leaves_out else {},
     )
+
+
+def _cancelling_pairs(ledger: Ledger, steps: Sequence[Change], untaken: set[CommitId]) -> dict[CommitId, Commit]:
+    """Each commit of the steps whose revert is a step too."""
+    singles = {step.sha: step.commits[0] for step in steps if len(step.commits) == 1 and step.sha not in untaken}
+    pairs = {sha: revert.sha for sha, revert in ledger.reverts.items()}
+    for chain in ledger.relands.values() if len(singles) > 1 else ():
+        # A chain ends with a revert, and may begin with one.
+        pairs |= {version.sha: revert.sha for version, revert in zip(chain[-2::-2], chain[::-2], strict=False)}
+    return {sha: singles[revert] for sha, revert in pairs.items() if sha in singles and revert in singles}
 
 
 def _why(entry: Entry) -> str:

@@ -45,6 +45,8 @@ class Policy(StrEnum):
     CATCH_UP = "catch-up"
     # One merge commit.
     MERGE = "merge"
+    # Landed changes are undone, all of them or none.
+    BACKOUT = "backout"
 
     @property
     def leaves_out(self) -> bool:

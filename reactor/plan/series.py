@@ -4,8 +4,10 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from reactor.model import Change, Commit, CommitId, Conflict, Merge, PickOutcome, TreeId
+from reactor.model import Change, Commit, CommitId, Conflict, Merge, PickOutcome, State, TreeId
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
+
+LEFT_OUT_BY_A_PERSON = "a person left it out"
 
 
 class Action(StrEnum):
@@ -44,6 +46,8 @@ class Pick(Struct, frozen=True, kw_only=True):
     reason: str = ""
     # False for a pick that only waits its turn, behind a barrier or an open PR: it stays pending.
     is_recorded: bool = True
+    # A person has deferred or refused it at its stop, and `reason` is theirs.
+    decision: State | None = None
     # What git made of it, where anyone changed that afterwards or a conflict is left.
     raw: Merge | None = None
     conflicts: tuple[Conflict, ...] = ()
@@ -52,6 +56,8 @@ class Pick(Struct, frozen=True, kw_only=True):
     # Why a fixup's edits are missing.
     fixup_complaint: str | None = None
     confidence: Confidence = Confidence.SURE
+    # What a resolver that was unsure has said of its work.
+    doubt: str | None = None
     # How many tries the resolvers have had.
     round: int = 0
     usage: str | None = None
@@ -68,6 +74,8 @@ class Pick(Struct, frozen=True, kw_only=True):
     # What the review of a taken pick found: the files that it changes, and its reasons for a draft.
     paths: tuple[str, ...] = ()
     cautions: tuple[str, ...] = ()
+    # Those of its files that `paths.barrier` lists.
+    barrier_files: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -79,9 +87,18 @@ class Pick(Struct, frozen=True, kw_only=True):
         return key_of(self.action, self.commit.sha)
 
     @property
+    def arrives(self) -> bool:
+        """Whether the branch holds it, as a commit of its own or as an ancestor of a merge."""
+        return self.is_taken or self.action == Action.COME_ALONG
+
+    @property
+    def people(self) -> list[str]:
+        """Who resolved it by hand, as far as that is known."""
+        return list(dict.fromkeys(each.person for each in self.resolutions if each.person))
+
+    @property
     def is_left_out(self) -> bool:
-        arrives = self.is_taken or self.action == Action.COME_ALONG
-        return not arrives and self.outcome not in (PickOutcome.PRESENT, PickOutcome.EXCLUDED)
+        return not self.arrives and self.outcome not in (PickOutcome.PRESENT, PickOutcome.EXCLUDED)
 
     @property
     def resolved_by(self) -> ResolvedBy | None:
@@ -123,7 +140,7 @@ class Series(Struct, frozen=True):
     @property
     def first_conflict(self) -> Change | None:
         """The step to hand to a person. A revert's conflict is reached through its merge."""
-        stuck = next((pick for pick in self.picks if pick.outcome == PickOutcome.CONFLICT), None)
+        stuck = next((pick for pick in self.picks if pick.outcome == PickOutcome.CONFLICT and not pick.decision), None)
         if stuck and stuck.action == Action.REVERT:
             stuck = self.taken[0]
         return stuck.change if stuck else None
@@ -131,7 +148,7 @@ class Series(Struct, frozen=True):
     @property
     def outcome(self) -> PickOutcome:
         """The outcome of what the branch holds, or where it holds nothing, of what was tried."""
-        outcomes = {pick.outcome for pick in self.taken or self.picks}
+        outcomes = {pick.outcome for pick in self.taken or self.picks if not pick.decision}
         if outcomes & {PickOutcome.CONFLICT, PickOutcome.BLOCKED}:
             return PickOutcome.CONFLICT
         for outcome in (PickOutcome.ERROR, PickOutcome.RESOLVED):
@@ -139,7 +156,8 @@ class Series(Struct, frozen=True):
                 return outcome
         if outcomes & {PickOutcome.CLEAN, PickOutcome.FAILED}:
             return PickOutcome.CLEAN
-        return PickOutcome.EXCLUDED if outcomes == {PickOutcome.EXCLUDED} else PickOutcome.PRESENT
+        is_excluded = outcomes == {PickOutcome.EXCLUDED} or any(pick.decision for pick in self.picks)
+        return PickOutcome.EXCLUDED if is_excluded else PickOutcome.PRESENT
 
 
 def key_of(action: Action, sha: CommitId) -> str:

@@ -9,7 +9,7 @@ from reactor.plan.plan import Plan
 from reactor.plan.request import Policy
 from reactor.plan.series import Action, Pick, Series
 from reactor.pulls.trailers import pick_trailers, probe_trailers, skipped_trailers
-from reactor.pulls.wording import Wording, recorded_skips, revision_of
+from reactor.pulls.wording import Wording, reason_trailers, recorded_skips, revision_of
 from reactor.render.revisions import Revision, revisions_in, seal
 from reactor.render.text import credit_lines, one_line
 from reactor.resolve.resolution import ResolvedBy
@@ -34,7 +34,8 @@ class CommitWriter:
                 text = self._merge_text(plan, series, pick, command)
                 parents.append(pick.commit.sha)
             elif pick.action == Action.REVERT:
-                text = self._revert_text(pick, command)
+                text = self._revert_text(plan, pick, command)
+                trailers += reason_trailers(self._wording, plan)
             else:
                 recorded = skipped if pick is taken[-1] else ()
                 text, author = self._pick_text(plan, pick, recorded, command), pick.commit
@@ -108,11 +109,12 @@ class CommitWriter:
             command=command,
         )
 
-    def _revert_text(self, pick: Pick, command: str) -> str:
+    def _revert_text(self, plan: Plan, pick: Pick, command: str) -> str:
         return self._wording.templates.render(
             "revert.txt.j2",
             subject=self._wording.harmless(pick.commit.subject),
             sha=pick.commit.sha,
+            reason=(plan.options.note or "") if plan.policy == Policy.BACKOUT else "",
             resolutions=pick.resolutions,
             conflicts=pick.conflicts,
             command=command,
@@ -122,7 +124,7 @@ class CommitWriter:
         """A commit of no change, so that the next catch-up gets past what this one left out."""
         # A conflict that was resolved to no change would be asked about again.
         has_news = any(pick.is_recorded and (pick.is_left_out or pick.raw) for pick in series.picks)
-        if plan.policy != Policy.CATCH_UP or not has_news:
+        if not (any(pick.decision for pick in recorded) or (plan.policy == Policy.CATCH_UP and has_news)):
             return []
         skipped = [revision_of(plan, each) for each in recorded]
         text = self._wording.templates.render(

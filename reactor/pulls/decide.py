@@ -38,7 +38,7 @@ from reactor.render.revisions import is_sealed, unsealed_text
 from reactor.render.text import code, shorten, some
 from reactor.settings.schema import Settings
 
-_RECORDED_COMMAND = re.compile(r"^reactor (?:backport|cherrypick|merge)\b.*$", re.MULTILINE)
+_RECORDED_COMMAND = re.compile(r"^reactor (?:backport|cherrypick|merge|backout)\b.*$", re.MULTILINE)
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
@@ -50,8 +50,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
     # Empty where there is nothing to publish.
     commits: tuple[Commit, ...]
     marker: Marker
-    # Renders the PR's text from the warnings and the marker.
-    describe: Callable[[Sequence[str], Marker], PullText]
+    # Renders the PR's text from the warnings, the marker, and the commits that the branch will hold.
+    describe: Callable[[Sequence[str], Marker, Sequence[Commit]], PullText]
     # The report is CI's verdict on the commits that the branch holds already.
     is_on_branch: bool = False
     # CI is bisecting, perhaps with a new step to build.
@@ -168,7 +168,7 @@ class _Case:
         self.delay = self._why_not_merge_yet() if method and not is_pending else None
         # How it merges by itself now.
         self.method = None if is_pending or self.delay else method
-        self.cautions = cautions(self.plan, self.series, settings)
+        self.cautions = [caution for _, caution in cautions(self.plan, self.series, settings)]
         complaints = (complaint for pick in self.series.picks for complaint in pick.complaints)
         warnings = (*self.cautions, *self.plan.warnings, *complaints, *self.report.notes)
         self.warnings = tuple(dict.fromkeys(filter(None, (*warnings, self.delay))))
@@ -190,7 +190,8 @@ class _Case:
             fails_here = is_red(self.report) or any(check.blocked for check in self.report.checks)
             hinges = self.series.outcome == PickOutcome.CONFLICT or not (self.cautions or fails_here)
             marker = replace(marker, diagnosis=self.diagnosis, hinges_on_its_files=hinges)
-        return self.proposal.describe(self.warnings, marker)
+        stays = self.says_the_same and self.world.reach != Reach.NOWHERE
+        return self.proposal.describe(self.warnings, marker, self.ours.commits if stays else self.proposal.commits)
 
     @property
     def diagnosis(self) -> str:
@@ -341,6 +342,7 @@ def _nothing_is_left(case: _Case) -> Ruling | None:
     plan, series = case.plan, case.series
     # A record of what was left out would only trail the open bundle, which may yet bring what those picks need.
     trails = case.other_bundle and plan.policy == Policy.CATCH_UP and not series.taken and case.ours.pull is None
+    trails = trails and not any(pick.decision for pick in series.picks)
     if case.proposal.commits and not trails:
         return None
     ruling = Ruling(warnings=(*case.warnings, *_advice_to_extend(case)))
@@ -348,7 +350,8 @@ def _nothing_is_left(case: _Case) -> Ruling | None:
         return case.left(ruling)
     reasons = [f"{each.change.name}: {each.reason}" for each in plan.withdrawn]
     if series.outcome == PickOutcome.PRESENT and not reasons:
-        because = f"{code(plan.target)} has this change by now"
+        is_so = "no longer has this change" if plan.policy == Policy.BACKOUT else "has this change by now"
+        because = f"{code(plan.target)} {is_so}"
     else:
         reasons += (f"{pick.name}: {pick.reason}" for pick in series.picks if pick.reason)
         because = f"nothing of it is to be taken on the tip of {code(plan.target)} ({some(map(code, reasons), 3)})"

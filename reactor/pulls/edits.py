@@ -8,11 +8,14 @@ from msgspec import Struct
 from reactor import limits
 from reactor.forge.protocol import PullRequest
 from reactor.pulls.marker import MARKER_LINE, Marker, Written
-from reactor.pulls.text import FOOTER_HEADING, PullText, text_length
+from reactor.pulls.text import FOLD_END, FOLD_START, FOOTER_HEADING, PullText, text_length
 from reactor.render.revisions import revisions_in
 from reactor.storage import digest
 
-_REVISION_BLOCK = re.compile(rf"^{re.escape(FOOTER_HEADING)}\n(`{{3,}})\n.*?^\1$", re.MULTILINE | re.DOTALL)
+_REVISION_BLOCK = re.compile(
+    rf"^(?:{re.escape(FOLD_START)})?{re.escape(FOOTER_HEADING)}\n(`{{3,}})\n.*?^\1$(?:{re.escape(FOLD_END)})?",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 class Update(Struct, frozen=True):

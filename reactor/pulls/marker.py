@@ -40,6 +40,7 @@ class Tried(Struct, frozen=True, omit_defaults=True):
     fruitless: dict[ResolvedBy, str] = field(default_factory=dict)
     complaint: str | None = None
     usage: str | None = None
+    doubt: str | None = None
     # What the gate found, if another round is due.
     findings: str | None = None
 
@@ -69,6 +70,7 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     commits: tuple[str, ...] = ()
     bundle: bool = False
     in_order: bool = False
+    backout: bool = False
     with_deps: bool = False
     resolve: bool = True
     note: str | None = None
@@ -107,6 +109,8 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def policy(self) -> Policy:
         if self.merge:
             return Policy.MERGE
+        if self.backout:
+            return Policy.BACKOUT
         return Policy.CATCH_UP if self.in_order else Policy.BUNDLE if self.bundle else Policy.WHOLE
 
     @property

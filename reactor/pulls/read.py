@@ -12,7 +12,7 @@ from reactor.forge.common import in_utc
 from reactor.forge.protocol import BRANCH_PREFIX, PullRequest
 from reactor.gate.report import Verdict
 from reactor.model import Branch, Change, Commit, CommitId
-from reactor.plan.request import Lease
+from reactor.plan.request import Lease, Policy
 from reactor.pulls.marker import Marker, marker_in
 from reactor.pulls.trailers import trailers_of
 from reactor.remotes.fork import Fork
@@ -26,6 +26,7 @@ class BranchKind(StrEnum):
     DECISION = "decision"
     MERGE = "merge"
     PROBE = "probe"
+    BACKOUT = "backout"
 
 
 class Ownership(StrEnum):
@@ -91,7 +92,7 @@ class OurPull(Struct, frozen=True):
         if all(map(is_sealed, self.commits)):
             return Ownership.REACTOR
         are_all_picks = all(revisions_in(commit.message) for commit in self.commits)
-        is_single = self.marker is None or not (self.marker.bundle or self.marker.merge)
+        is_single = self.marker is None or self.marker.policy == Policy.WHOLE
         return Ownership.RESOLVER if self.resolved_by_hand and are_all_picks and is_single else Ownership.PERSON
 
     @property
@@ -227,5 +228,5 @@ def probe_branch(branch: Branch) -> Branch:
 
 
 def kind_of_branch(branch: Branch) -> BranchKind:
-    prefix = re.match("(bundle|decision|merge|probe)-", branch.rpartition("/")[2])
+    prefix = re.match(f"({'|'.join(kind for kind in BranchKind)})-", branch.rpartition("/")[2])
     return BranchKind(prefix[1]) if prefix else BranchKind.PICK

@@ -3,7 +3,7 @@
 Like `decide`, which asks these questions, all of it is pure.
 """
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Iterator, Set
 from enum import StrEnum
 
 from msgspec import Struct
@@ -54,26 +54,29 @@ class Room(Struct, frozen=True):
         return Room(self.ready, self.drafts - 1) if draft else Room(self.ready - 1, self.drafts)
 
 
-def cautions(plan: Plan, series: Series, settings: Settings) -> list[str]:
-    """The reasons, beside conflicts and verdicts, for which a person has to look at the PR."""
-    found = []
-    taken = {pick.commit.sha for pick in series.taken}
-    for pick in series.taken:
-        if risky := list(filter(matcher(settings.paths.warn), pick.paths)):
-            found.append(f"{pick.name} changes {some(risky)}, which paths.warn lists.")
-        if own := [path for path in pick.paths if path.startswith(".reactor/")]:
-            found.append(f"{pick.name} changes Reactor's own files: {some(own)}.")
-        revert = plan.findings.reverts.get(pick.commit.sha)
-        if revert and revert.sha not in taken:
-            found.append(f"Upstream reverted {pick.name} later, in {revert.name} ({revert.sha[:12]}).")
-        if pick.commit.sha in plan.findings.cautions:
-            found.append(plan.findings.cautions[pick.commit.sha])
-        if pick.fixup_complaint:
-            found.append(f"{pick.name}: {pick.fixup_complaint}")
-        found += pick.cautions
-    if emptied := [pick.name for pick in series.picks if pick.emptied == Emptied.BY_A_TOOL]:
-        found.append(f"Check that {plan.target} needs nothing of {some(emptied)}: {Emptied.BY_A_TOOL.reason}.")
-    return found
+def cautions(plan: Plan, series: Series, settings: Settings) -> list[tuple[Pick, str]]:
+    """The reasons, beside conflicts and verdicts, for which a person has to look at a pick."""
+    arriving = {pick.commit.sha for pick in series.picks if not pick.is_left_out}
+    return [(pick, caution) for pick in series.picks for caution in _cautions_of(plan, pick, arriving, settings)]
+
+
+def _cautions_of(plan: Plan, pick: Pick, arriving: Set[CommitId], settings: Settings) -> Iterator[str]:
+    if pick.emptied == Emptied.BY_A_TOOL:
+        yield f"Check that {plan.target} needs nothing of {pick.name}: {Emptied.BY_A_TOOL.reason}."
+    if not pick.arrives:
+        return
+    if risky := list(filter(matcher(settings.paths.warn), pick.paths)):
+        yield f"{pick.name} changes {some(risky)}, which paths.warn lists."
+    if own := [path for path in pick.paths if path.startswith(".reactor/")]:
+        yield f"{pick.name} changes Reactor's own files: {some(own)}."
+    revert = plan.findings.reverts.get(pick.commit.sha)
+    if revert and revert.sha not in arriving:
+        yield f"Upstream reverted {pick.name} later, in {revert.name} ({revert.sha[:12]})."
+    if pick.commit.sha in plan.findings.cautions:
+        yield plan.findings.cautions[pick.commit.sha]
+    if pick.fixup_complaint:
+        yield f"{pick.name}: {pick.fixup_complaint}"
+    yield from pick.cautions
 
 
 def draft_reason(plan: Plan, series: Series, report: Report, settings: Settings) -> DraftReason | None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from reactor.model import Commit, CommitId
 from reactor.plan.series import Action, Emptied, Pick, key_of
 from reactor.render.revisions import Trailer, revisions_in
+from reactor.render.text import one_line
 from reactor.resolve.resolution import Confidence, ResolvedBy
 
 _RESOLVED_BY = re.compile(r"(hand|command|model) \((sure|unsure|declined)(, in part)?\)")
@@ -27,6 +28,7 @@ class Trailers(Struct, frozen=True, kw_only=True):
     # The key of the pick that it holds. None for a commit that holds none, or does not say.
     key: str | None
     resolved_by: ResolvedBy | None
+    people: tuple[str, ...]
     confidence: Confidence
     # The resolver left some of the conflicts.
     is_partial: bool
@@ -54,6 +56,7 @@ def trailers_of(commit: Commit) -> Trailers:
     return Trailers(
         key=key,
         resolved_by=ResolvedBy(found[1]) if found else None,
+        people=tuple(Trailer.RESOLVER.values_in(last)),
         confidence=Confidence(found[2]) if found else Confidence.SURE,
         is_partial=bool(found and found[3]),
         has_fixups="applied" in Trailer.FIXUPS.values_in(last),
@@ -68,6 +71,7 @@ def pick_trailers(pick: Pick) -> list[str]:
     if pick.resolved_by not in (None, ResolvedBy.RULES):
         extent = ", in part" if pick.conflicts else ""
         trailers.append(Trailer.RESOLVED_BY.line(f"{pick.resolved_by} ({pick.confidence}{extent})"))
+    trailers += (Trailer.RESOLVER.line(one_line(person)) for person in pick.people)
     if pick.conflicts:
         trailers.append(Trailer.CONFLICTS.line("unresolved"))
     if pick.fixups:

@@ -1,13 +1,24 @@
 """Titles, links and revision lines, as the fork's settings and templates want them."""
 
-from reactor.model import Branch, Commit, PickOutcome
+from reactor import limits
+from reactor.model import Branch, Commit, PickOutcome, State
 from reactor.pick.source import Source
 from reactor.plan.plan import Plan
 from reactor.plan.request import Policy
-from reactor.plan.series import Pick, Series
-from reactor.render.revisions import Revision, Verb
+from reactor.plan.series import LEFT_OUT_BY_A_PERSON, Pick, Series
+from reactor.render.revisions import Revision, Trailer, Verb
 from reactor.render.templates import Templates
-from reactor.render.text import bare_subject, code, disarm, one_line, plural, quote, shorten, with_qualified_references
+from reactor.render.text import (
+    bare_subject,
+    code,
+    disarm,
+    one_line,
+    plural,
+    quote,
+    shorten,
+    some,
+    with_qualified_references,
+)
 from reactor.settings.schema import Message
 
 _REASON_CHARACTERS = 200
@@ -20,6 +31,7 @@ class Wording:
         upstream = source.upstream.project
         self.templates = templates
         self.settings = settings
+        self.source = source
         self.upstream_name = upstream.slug if upstream else "upstream"
         self._upstream = upstream
         # In the fork's own commits, a bare number links to the right place already.
@@ -57,6 +69,13 @@ class Wording:
             f"[Cherry-pick][BUNDLE]{tag} {verb} {plural(len(series.taken), 'upstream commit')}{listed}"
         )
 
+    def backout_title(self, plan: Plan, series: Series) -> str:
+        """In git's own form, by which the ledger knows it even where a squash keeps nothing else."""
+        first, *others = reversed(plan.steps)
+        subject = self.harmless(first.title or first.commits[0].subject)
+        more = f" and {some(step.name for step in others)}" if others else ""
+        return self.prefixed(f'{_TAGS.get(series.outcome, "")} Revert "{subject}"{more}'.strip())
+
     def merge_title(self, plan: Plan, merge: Pick) -> str:
         tag = _TAGS.get(merge.outcome, "")
         title = f"[Merge]{tag} Merge {self.upstream_name} up to {merge.commit.sha[:12]} into {plan.target}"
@@ -76,8 +95,18 @@ class Wording:
 def revision_of(plan: Plan, pick: Pick) -> Revision:
     if pick.is_taken:
         return Revision(Verb.CHERRY_PICK if plan.policy == Policy.CATCH_UP else Verb.BACKPORT, pick.commit.sha)
-    reason = shorten(one_line(disarm(f"{pick.outcome}: {pick.reason}")), _REASON_CHARACTERS)
-    return Revision(Verb.SKIPPED, pick.commit.sha, reason)
+    reason = one_line(disarm(pick.reason))
+    if pick.decision:
+        return Revision(Verb.DEFER if pick.decision == State.DEFERRED else Verb.WONT_PORT, pick.commit.sha, reason)
+    most = (
+        limits.NOTE_CHARACTERS + _REASON_CHARACTERS if reason.startswith(LEFT_OUT_BY_A_PERSON) else _REASON_CHARACTERS
+    )
+    return Revision(Verb.SKIPPED, pick.commit.sha, shorten(f"{pick.outcome}: {reason}", most))
+
+
+def reason_trailers(wording: Wording, plan: Plan) -> list[str]:
+    reason = plan.options.note if plan.policy == Policy.BACKOUT else None
+    return [Trailer.REASON.line(one_line(wording.harmless(reason)))] if reason else []
 
 
 def recorded_skips(plan: Plan, series: Series) -> list[Pick]:

@@ -6,13 +6,14 @@ from difflib import get_close_matches
 from reactor.errors import ReactorError, UsageError
 from reactor.forge.github.server import known_server_url, server_url
 from reactor.forge.protocol import BRANCH_PREFIX as BRANCH_PREFIX
-from reactor.forge.protocol import Forge
+from reactor.forge.protocol import Forge, PullRequest
 from reactor.git.checkout import missing_files
 from reactor.git.repo import Repo, check_branch_name
 from reactor.git.transport import Listing, Transport, WorkflowRefusedError
 from reactor.model import Branch, CommitId, Progress, TreeId
 from reactor.remotes.location import ForgeKind, Project, gitea_project_at, project_at
 
+_FEW_BRANCHES = 12
 _ACCESS_REMEDY = "Check the address, and that your token or key has write access."
 _UNKNOWN_SERVER_REMEDY = "Set GITHUB_SERVER_URL: GITHUB_API_URL does not say which server git may give the token to."
 
@@ -91,6 +92,14 @@ class Fork:
             raise UsageError("no-target", "The fork has no default branch.", remedy="Name a branch with --target.")
         return self.listing.default_branch
 
+    @property
+    def likely_targets(self) -> list[Branch]:
+        """The default branch, those for which Reactor has a branch, and the others unless the fork has many."""
+        branches = [Branch(name) for name in self.listing.branches if not name.startswith(BRANCH_PREFIX)]
+        served = {name.removeprefix(BRANCH_PREFIX).rpartition("/")[0] for name in self.listing.branches}
+        is_few = len(branches) <= _FEW_BRANCHES
+        return [name for name in branches if is_few or name in served or name == self.listing.default_branch]
+
     def tips(self, names: Iterable[str]) -> dict[str, CommitId]:
         """Where these branches stand, with their commits fetched. Absent branches are left out."""
         branches = self.listing.branches
@@ -116,6 +125,11 @@ class Fork:
         near = get_close_matches(name, self.listing.branches, n=1)
         advice = f"Did you mean {near[0]}?" if near else "Check --target, and that the branch is pushed."
         raise UsageError("no-target", f"The fork has no branch {name}.", remedy=advice)
+
+    def head_of(self, pull: PullRequest) -> CommitId:
+        """Fetches a PR's last commit, which its branch may no longer hold."""
+        assert self.transport
+        return self.transport.fetch({pull.head_sha: pull.head_sha})[pull.head_sha]
 
     def own_branches(self, target: str) -> list[Branch]:
         """The branches that Reactor has published for a target."""

@@ -23,7 +23,11 @@ class Trailer(StrEnum):
 
     # The upstream commit that it takes out again.
     REVERTS = "Reactor-Reverts"
+    # Why a person has backed that commit out.
+    REASON = "Reactor-Reason"
     RESOLVED_BY = "Reactor-Resolved-By"
+    # The name of whoever resolved it by hand.
+    RESOLVER = "Reactor-Resolver"
     # It has conflict markers, or files that git could not merge.
     CONFLICTS = "Reactor-Conflicts"
     FIXUPS = "Reactor-Fixups"

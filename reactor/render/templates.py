@@ -18,6 +18,8 @@ BUILT_IN = next(path for path in (_PACKAGE / "templates", _PACKAGE.parent / "tem
 _FILTERS = (
     text.code,
     text.cell,
+    text.prose,
+    text.narrow_diff,
     text.fenced,
     text.link,
     text.excerpt,
@@ -39,10 +41,6 @@ class Templates:
             if not self.replacements:
                 raise
             raise _mistake(name, error) from error
-
-    def load(self) -> None:
-        """Pays for Jinja2's import now."""
-        _ = self._environment
 
     def check(self, name: str) -> None:
         from jinja2 import TemplateError

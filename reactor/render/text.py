@@ -22,6 +22,8 @@ _BARE_REFERENCE = re.compile(
 )
 _CREDIT = re.compile(r"(?:co-authored-by|signed-off-by):[^<>]{1,300}<[^<>]{0,300}>", re.IGNORECASE)
 _STACKED_TITLE = re.compile(r"(?:[^']{0,100}?)\[Cherry-pick\](?:\[[A-Z]+\])* '(.+)'(?: \(#\d+\))*", re.IGNORECASE)
+_PLAIN_WORD = re.compile(r"""(?!.*(?:\]\(|www\.|GH-\d|:.))[A-Za-z0-9,.;:'"()\[\]+/=?%-]+""", re.IGNORECASE)
+_DIFF_COLUMNS = 88
 _CODE_OR_MENTION = re.compile(r"`[^`]*`|(?<![\w`])(@[A-Za-z0-9][\w./-]*)")
 
 
@@ -105,6 +107,26 @@ def code(text: object) -> str:
     shown = disarm(one_line(text))
     ticks = _ticks_around(shown, 1)
     return f"{ticks} {shown} {ticks}" if len(ticks) > 1 or not shown else f"`{shown}`"
+
+
+def prose(text: object) -> str:
+    """Text that reads as text and can wrap. Only the words that could be markup, a mention or a link are code."""
+    words = disarm(one_line(text)).split()
+    return " ".join(word if _PLAIN_WORD.fullmatch(word) else code(word) for word in words)
+
+
+def narrow_diff(text: str, most_lines: int) -> str:
+    """A diff in a block that needs no sideways scrolling. A long line goes on below, behind its first column."""
+    lines = []
+    for line in map(one_line, disarm(redact(text)).expandtabs(4).split("\n")):
+        lines += [line[:_DIFF_COLUMNS]]
+        lines += (
+            f"{line[0]} ↪ {line[at : at + _DIFF_COLUMNS - 4]}"
+            for at in range(_DIFF_COLUMNS, len(line), _DIFF_COLUMNS - 4)
+        )
+    if len(lines) > most_lines:
+        lines[most_lines:] = [f"# {len(lines) - most_lines} more lines. `reactor review` shows them all."]
+    return fenced("\n".join(lines), "diff")
 
 
 def cell(text: object) -> str:

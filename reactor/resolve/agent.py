@@ -29,7 +29,10 @@ _INSTRUCTIONS = (
     "When you are done, call finish."
 )
 _RETRIES = 2
-_ANSWER_TOKENS = 16_000
+# The model is warned once it has this many requests left, or this share of its tokens or time.
+_LAST_REQUESTS = 3
+_LAST_SHARE = 0.25
+_WARNING = "Your budget is nearly used up. Resolve what is left, and call finish now."
 
 
 class FileReason(BaseModel):
@@ -46,8 +49,19 @@ class Ending(BaseModel):
 def converse(endpoint: Endpoint, brief: str, editor: TreeEditor, allowance: Cost) -> Conversation:
     """Lets the model work on the editor's tree. Whatever goes wrong with it or its server is a `failure`."""
     usage = RunUsage()
-    agent = _agent(endpoint, editor)
     started = time.monotonic()
+
+    def is_running_out() -> bool:
+        spent = cost()
+        shares = spent.tokens / allowance.tokens, spent.seconds / allowance.seconds
+        # Each request repeats all earlier ones, so the next costs at least the average so far.
+        next_tokens = 2 * spent.tokens / max(spent.requests, 1)
+        is_short = (
+            allowance.requests - spent.requests <= _LAST_REQUESTS or spent.tokens + next_tokens > allowance.tokens
+        )
+        return is_short or max(shares) >= 1 - _LAST_SHARE
+
+    agent = _agent(endpoint, editor, is_running_out)
 
     async def run() -> Ending:
         limits = UsageLimits(request_limit=allowance.requests, total_tokens_limit=allowance.tokens)
@@ -66,7 +80,10 @@ def converse(endpoint: Endpoint, brief: str, editor: TreeEditor, allowance: Cost
             exceptions.ModelAuthenticationError | exceptions.ModelNotFoundError | exceptions.ModelQuotaExceededError
         )
         return Conversation(
-            cost=cost(int(is_unanswered)), failure=_failure(error), is_hopeless=isinstance(error, lasting)
+            cost=cost(int(is_unanswered)),
+            failure=_failure(error),
+            is_hopeless=isinstance(error, lasting),
+            ran_out=isinstance(error, exceptions.UsageLimitExceeded | TimeoutError),
         )
     return Conversation(
         cost=cost(),
@@ -76,13 +93,16 @@ def converse(endpoint: Endpoint, brief: str, editor: TreeEditor, allowance: Cost
     )
 
 
-def _agent(endpoint: Endpoint, editor: TreeEditor) -> Agent[None, Ending]:
+def _agent(endpoint: Endpoint, editor: TreeEditor, is_running_out: Callable[[], bool]) -> Agent[None, Ending]:
     tools = (
         editor.list_files,
         editor.read_file,
+        editor.read_upstream,
         editor.search,
         editor.resolve_conflict,
+        editor.keep_side,
         editor.edit_file,
+        editor.replace_all,
         editor.write_file,
         editor.delete_file,
         editor.take_side,
@@ -91,7 +111,7 @@ def _agent(endpoint: Endpoint, editor: TreeEditor) -> Agent[None, Ending]:
         _model(endpoint),
         instructions=_INSTRUCTIONS,
         output_type=ToolOutput(Ending, name="finish", description="End your work, and say how confident you are."),
-        tools=[_tool(tool) for tool in tools],
+        tools=[_tool(tool, is_running_out) for tool in tools],
         retries=_RETRIES,
     )
     reminded = False
@@ -107,13 +127,14 @@ def _agent(endpoint: Endpoint, editor: TreeEditor) -> Agent[None, Ending]:
     return agent
 
 
-def _tool(method: Callable[..., str]) -> Tool[None]:
+def _tool(method: Callable[..., str], is_running_out: Callable[[], bool]) -> Tool[None]:
     @wraps(method)
     def call(*arguments: Any, **named: Any) -> str:
+        warning = f"\n\n{_WARNING}" if is_running_out() else ""
         try:
-            return method(*arguments, **named)
+            return method(*arguments, **named) + warning
         except EditorError as error:
-            raise exceptions.ToolFailed(str(error)) from error
+            raise exceptions.ToolFailed(f"{error}{warning}") from error
 
     return Tool(call, takes_ctx=False, sequential=True)
 
@@ -128,16 +149,18 @@ def _model(endpoint: Endpoint) -> Model:
             endpoint.model,
             provider=AnthropicProvider(api_key=endpoint.key, base_url=endpoint.base_url),
             # Each request repeats the brief and all since, which a cache makes far cheaper.
-            settings=AnthropicModelSettings(max_tokens=_ANSWER_TOKENS, anthropic_cache_messages=True),
+            settings=AnthropicModelSettings(anthropic_cache_messages=True),
         )
 
-    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+    from pydantic_ai.models.openai import OpenAIChatModel, OpenAIChatModelSettings, OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
     provider = OpenAIProvider(api_key=endpoint.key or "none", base_url=endpoint.base_url)
+    # Unless it is told not to, OpenAI keeps each request, and with it the fork's code.
+    settings = OpenAIChatModelSettings(openai_store=False)
     if endpoint.api == Api.RESPONSES:
-        return OpenAIResponsesModel(endpoint.model, provider=provider)
-    return OpenAIChatModel(endpoint.model, provider=provider)
+        return OpenAIResponsesModel(endpoint.model, provider=provider, settings=settings)
+    return OpenAIChatModel(endpoint.model, provider=provider, settings=settings)
 
 
 def _failure(error: Exception) -> str:

@@ -1,23 +1,22 @@
-"""The brief: one Markdown page with all that a model, a command or a person needs to resolve a pick."""
+"""The brief: one Markdown page with all that a model or a command needs to resolve a pick."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
-from reactor import limits
-from reactor.git.merge import with_conflict_style
-from reactor.git.repo import EMPTY_TREE, Repo
+from reactor.git.repo import Repo
 from reactor.git.runner import GitError
-from reactor.model import Blob, Commit, CommitId, Conflict, Merge
+from reactor.model import Commit, CommitId, Merge
 from reactor.pick.origins import fork_writers
 from reactor.pick.picker import Picker
 from reactor.redaction import redact
-from reactor.render.text import code, fenced, plural
-from reactor.resolve.markers import marked_blocks, split_lines
+from reactor.render.text import code, fenced, plural, some
+from reactor.resolve.material import ShownConflict, UpstreamPatch, shown_conflicts
 from reactor.resolve.resolution import Task
 
-# In characters. Together they keep a brief to some 50,000 tokens.
-_PATCH_SIZE = 60_000
-_CONFLICTS_SIZE = 60_000
+# In characters. Together they keep a brief to some 45,000 tokens.
+_CONFLICTS_SIZE = 50_000
+_CONFLICTED_PATCH_SIZE = 40_000
+_OTHER_PATCH_SIZE = 15_000
 _LAST_TRY_SIZE = 20_000
 _FINDINGS_SIZE = 20_000
 _MESSAGE_SIZE = 8_000
@@ -39,17 +38,16 @@ _CONFIDENCE = (
 )
 
 
-def write_brief(
-    picker: Picker, task: Task, *, may_edit: Sequence[str] = ("**",), causes: Sequence[Commit] | None = None
-) -> str:
-    """Writes the brief for a task. A caller that has `fork_causes` already can pass them as `causes`."""
+def write_brief(picker: Picker, task: Task, may_edit: Sequence[str], *, has_tools: bool) -> str:
+    """With `has_tools` it is for the model, whose later round goes on from its last try. Else it is for a command."""
     sections = [
         _assignment(task, may_edit),
-        _last_try(picker.repo, task),
-        _conflicts(picker.repo, task),
-        _merged_commits(picker.repo, task) if task.is_merge else _upstream_commit(picker, task.commit),
-        _causes(fork_causes(picker, task) if causes is None else causes),
+        _last_try(picker.repo, task, goes_on=has_tools),
+        _conflicts(picker, task),
         _missing(task.missing),
+        _merged_commits(picker.repo, task) if task.is_merge else _upstream_commit(picker, task.commit),
+        _patches(picker, task, has_tools=has_tools),
+        _causes(fork_causes(picker, task)),
     ]
     return redact("\n\n".join(section for section in sections if section)) + "\n"
 
@@ -69,7 +67,8 @@ def fork_causes(picker: Picker, task: Task) -> list[Commit]:
 
 def _assignment(task: Task, may_edit: Sequence[str]) -> str:
     what = f"upstream up to {task.commit.name}" if task.is_merge else f"upstream's {task.commit.name}"
-    done = f"{'merged into' if task.is_merge else 'cherry-picked onto'} the branch {code(task.target)} of a fork"
+    verb = "merged into" if task.is_merge else "reverted on" if task.undoing else "cherry-picked onto"
+    done = f"{verb} the branch {code(task.target)} of a fork"
     if task.is_repair:
         title = f"# Repair {what}"
         situation = f"It was {done}. It applied without a conflict, but it fails the fork's checks. Make it work there."
@@ -80,10 +79,12 @@ def _assignment(task: Task, may_edit: Sequence[str]) -> str:
         situation = f"It was {done}, which left conflicts in {plural(len(task.merge.conflicts), 'file')}."
         own_files = "the conflicted files"
         steps = [
-            "Resolve each conflict so that upstream's change works and the fork's own behaviour stays. "
+            f"Resolve each conflict so that upstream's change {'is gone' if task.undoing else 'works'} and the fork's "
+            "own behaviour stays. "
             "Leave no conflict marker.",
             "Check the hunks that git merged without a conflict too: they may use names that the fork lacks or "
-            "spells otherwise. Search the tree for each name that you are not certain of.",
+            "spells otherwise, or call a function whose signature the fork has changed. Search the tree for the "
+            "declaration of each name that you are not certain of, and compare its signature with the call.",
         ]
     if "**" in may_edit:
         scope = f"You may edit {own_files}, and any other file that the change needs."
@@ -92,32 +93,36 @@ def _assignment(task: Task, may_edit: Sequence[str]) -> str:
     else:
         scope = f"You may edit only {own_files}. Do not create or change any other file."
     steps += [
-        "Make the smallest edit that does it, in the style of the file. Never weaken or remove a test to make it pass.",
+        "Make the smallest edit that does it, in the style of the file.",
+        "Never weaken or remove a test that the fork has. You may adapt a test that this change itself adds, if it "
+        "needs what the fork lacks. Say so in your reason for that file: the reviewer is shown that first.",
         f"{scope} Never change `.reactor/`, or a file under `.github/` that has no conflict.",
         _CONFIDENCE,
     ]
     return "\n\n".join([title, situation, "\n".join(f"- {step}" for step in steps), _QUOTED_TEXT])
 
 
-def _last_try(repo: Repo, task: Task) -> str:
+def _last_try(repo: Repo, task: Task, *, goes_on: bool) -> str:
     parts = []
     if task.findings:
         parts += ["## What the gate found", _quoted(task.findings, _FINDINGS_SIZE)]
     if task.last_try and task.last_try != task.merge.tree:
+        fate = "The tree still holds it, so mend only what is wrong" if goes_on else "It has been undone"
+        options = ("-r", "-M", "--patch", "--no-ext-diff", "--no-textconv")
+        _, patch, _ = repo.git.attempt("diff-tree", *options, task.merge.tree, task.last_try)
         parts += [
             "## The last try",
-            f"This is round {task.round}. The last try failed the gate, and has been undone. These were its edits:",
-            _patch(repo, task.merge.tree, task.last_try, _LAST_TRY_SIZE),
+            f"This is round {task.round}. The last try failed the gate. {fate}. These were its edits:",
+            _quoted(patch.decode(errors="replace"), _LAST_TRY_SIZE, "diff"),
         ]
     return "\n\n".join(parts)
 
 
-def _conflicts(repo: Repo, task: Task) -> str:
+def _conflicts(picker: Picker, task: Task) -> str:
     if task.is_repair:
         return ""
     listed = task.merge.conflicts[:_MOST_LISTED]
-    with_base = with_conflict_style(repo, Merge(task.merge.tree, listed), "zdiff3")
-    files = repo.files(with_base.tree, *(conflict.path for conflict in listed))
+    shown = shown_conflicts(picker, Merge(task.merge.tree, listed), _CONTEXT_LINES)
     parts = [
         "## The conflicts",
         "`target` is the fork's side, `base` is what upstream had before its change, and `upstream` what it has after.",
@@ -125,41 +130,64 @@ def _conflicts(repo: Repo, task: Task) -> str:
     room = _CONFLICTS_SIZE
     for conflict in listed:
         parts.append(f"### {code(conflict.path)}: {conflict.kind}")
-        if room <= 0:
-            parts.append("Not shown, for lack of room. Read the file.")
-            continue
-        for shown in _conflict_excerpts(repo, conflict, files.get(conflict.path), room):
-            parts.append(shown)
-            room -= len(shown)
+        if not shown[conflict.path]:
+            holds = {conflict.theirs: "upstream's version", conflict.ours: "the target's version", None: "no such file"}
+            held = holds.get(picker.repo.file(task.merge.tree, conflict.path), "what git made of it")
+            parts.append(f"It has no markers to show. The tree holds {held}.")
+        unshown = []
+        for number, each in enumerate(shown[conflict.path], 1):
+            if len(text := _conflict_text(number, each)) <= room:
+                parts.append(text)
+                room -= len(text)
+            else:
+                unshown.append(f"{number} (line {each.line})")
+        if unshown:
+            parts.append(f"For lack of room, these conflicts are not shown: {some(unshown, 40)}. Read the file.")
     if unlisted := len(task.merge.conflicts) - len(listed):
         parts.append(f"And {plural(unlisted, 'more conflicted file')}.")
     return "\n\n".join(parts)
 
 
-def _conflict_excerpts(repo: Repo, conflict: Conflict, marked: Blob | None, room: int) -> list[str]:
-    lines = []
-    if marked and marked.is_regular and repo.size(marked) <= limits.CONFLICTED_FILE_BYTES:
-        lines = split_lines(repo.content(marked).decode(errors="replace"))
-    blocks = marked_blocks(lines)
-    if not blocks:
-        holds = {conflict.theirs: "upstream's version", conflict.ours: "the target's version", None: "no such file"}
-        return [f"It has no markers to show. The tree holds {holds.get(marked, 'what git made of it')}."]
-    excerpts = []
-    for number, (start, end) in enumerate(blocks, 1):
-        if room <= 0:
-            excerpts.append(f"And {plural(len(blocks) - number + 1, 'more conflict')}. Read the file.")
-            break
-        text = "".join(lines[max(0, start - _CONTEXT_LINES) : end + _CONTEXT_LINES])
-        excerpts.append(f"Conflict {number}, near line {start + 1}:\n\n{_quoted(text, room)}")
-        room -= len(excerpts[-1])
-    return excerpts
+def _conflict_text(number: int, conflict: ShownConflict) -> str:
+    if conflict.marked:
+        return f"Conflict {number}, near line {conflict.line}:\n\n{fenced(conflict.marked.rstrip())}"
+    diffs = (fenced(each.rstrip(), "diff") for each in (conflict.base_to_target, conflict.base_to_upstream))
+    return "\n\n".join([f"Conflict {number}, near line {conflict.line}, is large. Each side against its base:", *diffs])
+
+
+def _patches(picker: Picker, task: Task, *, has_tools: bool) -> str:
+    """Each file's patch is shown whole or not at all, and the conflicted files have a room of their own."""
+    patch = UpstreamPatch(picker, task)
+    first = list(dict.fromkeys(path for each in task.merge.conflicts for path in patch.paths_behind(each)))
+    # A merge may bring thousands of files that have nothing to do with its conflicts.
+    others = [] if task.is_merge else [path for path in patch.paths if path not in first]
+    how = (
+        "`read_upstream` gives the patch of any file"
+        if has_tools
+        else f"`git diff {patch.before} {patch.after} -- FILE` gives each"
+    )
+    parts = []
+    for title, paths, room in (
+        ("the conflicted files", first, _CONFLICTED_PATCH_SIZE),
+        ("the other files" if first else "all files", others, _OTHER_PATCH_SIZE if first else _CONFLICTED_PATCH_SIZE),
+    ):
+        parts += [f"## Upstream's patch for {title}"] * bool(paths)
+        unshown = paths[_MOST_LISTED:]
+        for path in paths[:_MOST_LISTED]:
+            if (text := patch.of([path])) is not None and len(text) <= room:
+                parts.append(fenced(text.rstrip("\r\n"), "diff"))
+                room -= len(text)
+            else:
+                unshown.append(path)
+        if unshown:
+            parts.append(f"Not shown, for lack of room. {how}:\n\n{_bullets([code(path) for path in unshown])}")
+    return "\n\n".join(parts)
 
 
 def _upstream_commit(picker: Picker, commit: Commit) -> str:
     parts = [
         f"## Upstream's commit {commit.sha}",
         _quoted(commit.message, _MESSAGE_SIZE),
-        _patch(picker.repo, commit.parents[0] if commit.parents else EMPTY_TREE, commit.sha, _PATCH_SIZE),
     ]
     dropped = [change.path for change in picker.dropped(commit)]
     if dropped:
@@ -179,9 +207,6 @@ def _merged_commits(repo: Repo, task: Task) -> str:
         [
             f"## Upstream's commits{' that touch these files' if paths else ''}, up to {task.commit.sha}",
             _bullets([_named(commit) for commit in commits]),
-            _patch(
-                repo, repo.merge_base(task.base, task.commit.sha) or EMPTY_TREE, task.commit.sha, _PATCH_SIZE, paths
-            ),
         ]
     )
 
@@ -199,7 +224,8 @@ def _missing(commits: Sequence[Commit]) -> str:
     return "\n\n".join(
         [
             "## Missing prerequisites",
-            "The change builds on these upstream commits, which the target lacks. Do not rely on what they add.",
+            "The target lacks these upstream commits. They wrote the base of the conflicts, or the change builds on "
+            "them otherwise. Do not rely on what they add.",
             _bullets([_named(commit) for commit in commits]),
         ]
     )
@@ -212,13 +238,6 @@ def _named(commit: Commit) -> str:
 def _bullets(items: Sequence[str]) -> str:
     more = [f"and {len(items) - _MOST_LISTED} more"] if len(items) > _MOST_LISTED else []
     return "\n".join(f"- {item}" for item in [*items[:_MOST_LISTED], *more])
-
-
-def _patch(repo: Repo, old: str, new: str, size: int, paths: Sequence[str] = ()) -> str:
-    options = ("-r", "-M", "--patch-with-stat", "--stat-width=200", "--no-ext-diff", "--no-textconv")
-    # A clone that lacks one of the files still gives the patch of those before it.
-    _, patch, _ = repo.git.attempt("diff-tree", *options, old, new, "--", *paths)
-    return _quoted(patch.decode(errors="replace"), size, "diff")
 
 
 def _quoted(text: str, size: int, language: str = "") -> str:

@@ -127,6 +127,7 @@ def with_safe_text(answer: Answer) -> Answer:
         ),
         complaint=answer.complaint and safe(answer.complaint, limits.NOTE_CHARACTERS),
         usage=answer.usage and safe(answer.usage),
+        doubt=answer.doubt and safe(answer.doubt),
     )
 
 

@@ -60,7 +60,9 @@ class CommandResolver:
         checkout = Checkout(picker.repo, folder)
         checkout.switch(merge.tree)
         checkout.mark_unmerged(merge.conflicts)
-        (folder / "brief.md").write_bytes(encode(write_brief(picker, task, may_edit=may_edit(settings, self.by))))
+        (folder / "brief.md").write_bytes(
+            encode(write_brief(picker, task, may_edit(settings, self.by), has_tools=False))
+        )
         sandbox = Sandbox(clone=picker.repo, work=checkout.work, share=task.share, readable=[folder / "brief.md"])
         passed = inherited(settings.pass_env)
         keys = [value for name, value in passed.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET]
@@ -102,7 +104,8 @@ class CommandResolver:
             return Answer(complaint=f"resolver.command left a checkout that git cannot read: {error}")
         if leaks := _holding_a_key(picker.repo, edits, keys):
             return Answer(complaint=f"resolver.command wrote its key into {some(leaks)}, so its result was not used.")
-        return Answer(_resolutions(task, edits, reason), confidence=report.confidence)
+        doubt = reason if reason and report.confidence == Confidence.UNSURE else None
+        return Answer(_resolutions(task, edits, reason), confidence=report.confidence, doubt=doubt)
 
 
 def _read_report(path: Path) -> CommandReport:

@@ -31,6 +31,14 @@ def marked_blocks(lines: Sequence[str]) -> list[tuple[int, int]]:
     return blocks
 
 
+def sides_of(block: Sequence[str]) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+    """The target's lines, the base's and upstream's, of one conflict with its markers."""
+    width = len(block[0]) - len(block[0].lstrip("<"))
+    base_at = next((number for number, line in enumerate(block) if line.startswith("|" * width + " base")), None)
+    divider = next(n for n, line in enumerate(block) if n > (base_at or 0) and line.rstrip("\r\n") == "=" * width)
+    return block[1 : base_at or divider], block[base_at + 1 : divider] if base_at else (), block[divider + 1 : -1]
+
+
 def text_has_markers(text: bytes, originals: Sequence[bytes]) -> bool:
     """Whether the text has conflict markers beyond the look-alikes that the originals had."""
     markers = _markers(text)

@@ -1,5 +1,7 @@
 """Hands a pick to a language model, within a budget for the pick and one for the run."""
 
+from msgspec.structs import replace
+
 from reactor.model import Progress
 from reactor.pick.picker import Picker
 from reactor.remotes.fork import Fork
@@ -40,8 +42,9 @@ class ModelResolver:
 
         self._fork.complete(task.merge.tree)
         patterns = may_edit(settings, self.by)
-        editor = TreeEditor(picker.repo, task.merge, Permissions(picker.repo, task, patterns))
-        conversation = converse(endpoint, write_brief(picker, task, may_edit=patterns), editor, self._allowance(spent))
+        editor = TreeEditor(picker, task, Permissions(picker.repo, task, patterns))
+        brief = write_brief(picker, task, patterns, has_tools=True)
+        conversation = converse(endpoint, brief, editor, self._allowance(spent))
         self._run_cost += conversation.cost
         spent = self._pick_costs[pick] = spent + conversation.cost
         if conversation.is_hopeless:
@@ -73,6 +76,13 @@ class ModelResolver:
             f"{self._settings.model}: {plural(spent.requests, 'request')}, "
             f"{spent.tokens:,} tokens, {spent.seconds:.0f} s"
         )
+        if conversation.ran_out and editor.has_finished_work:
+            reason = "Its budget ended before it had checked its work."
+            conversation = replace(conversation, confidence=Confidence.UNSURE, reason=reason, failure=None)
+        unexplained = [path for path in editor.changed_tests() if not conversation.file_reasons.get(path)]
+        if unexplained and conversation.confidence == Confidence.SURE:
+            reason = f"It changed the test {some(unexplained)}, and did not say why."
+            conversation = replace(conversation, confidence=Confidence.UNSURE, reason=reason)
         if conversation.failure:
             bound = self._reached_bound(spent)
             remedy = f" {bound} is used up." if bound else ""
@@ -82,11 +92,12 @@ class ModelResolver:
             return Answer(complaint=complaint, confidence=Confidence.DECLINED, usage=usage)
 
         conflicted = {conflict.path for conflict in task.merge.conflicts}
+        earlier = {each.path: each.reason for each in task.last_edits if each.blob == editor.edits.get(each.path)}
         resolutions = []
         for path, blob in editor.edits.items():
             verb = "Resolved" if path in conflicted else "Repaired" if task.is_repair else "Edited"
             action = f"{verb} by {self._settings.model}, which was {conversation.confidence}."
-            reason = conversation.file_reasons.get(path) or conversation.reason
+            reason = conversation.file_reasons.get(path) or earlier.get(path) or conversation.reason
             resolutions.append(Resolution(path, blob, ResolvedBy.MODEL, action, reason))
         left = sorted(conflicted - editor.edits.keys())
         unfinished = None
@@ -94,4 +105,5 @@ class ModelResolver:
             unfinished = f"resolver.model did not resolve {some(left)}: {conversation.reason}"
         elif not resolutions:
             unfinished = f"resolver.model changed nothing: {conversation.reason}"
-        return Answer(tuple(resolutions), unfinished, conversation.confidence, usage)
+        doubt = conversation.reason if conversation.confidence == Confidence.UNSURE else None
+        return Answer(tuple(resolutions), unfinished, conversation.confidence, usage, doubt)

@@ -65,7 +65,7 @@ def find_endpoint(settings: ResolverSettings) -> Endpoint:
         raise UsageError(
             "model",
             "resolver.model needs libraries that are not installed.",
-            remedy="Run: pip install 'reactor-backport[model]'",
+            remedy="Install Reactor again with its extra. In its checkout, that is: pip install '.[model]'",
         )
 
     key = next(iter(_keys(settings)), None)
@@ -115,3 +115,5 @@ class Conversation(Struct, frozen=True, kw_only=True):
     failure: str | None = None
     # The provider would refuse any other pick as well, as with a wrong key.
     is_hopeless: bool = False
+    # Its budget of requests, tokens or time ended first.
+    ran_out: bool = False

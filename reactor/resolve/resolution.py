@@ -34,6 +34,8 @@ class Resolution(Struct, frozen=True):
     by: ResolvedBy
     action: str
     reason: str
+    # The name of whoever made it by hand.
+    person: str | None = None
 
 
 class Answer(Struct, frozen=True):
@@ -45,12 +47,16 @@ class Answer(Struct, frozen=True):
     confidence: Confidence = Confidence.SURE
     # What it cost, in one line for the PR.
     usage: str | None = None
+    # Why it is unsure, in its own words.
+    doubt: str | None = None
 
 
 class Task(Struct, frozen=True, kw_only=True):
     """One pick that needs help: its conflicts, or for a repair, what the gate found."""
 
     commit: Commit
+    # Where the commit is reverted: the change that undoes it.
+    undoing: Commit | None = None
     target: Branch
     # The target's commit that the series starts from.
     base: CommitId
@@ -63,9 +69,10 @@ class Task(Struct, frozen=True, kw_only=True):
     # All of upstream's history up to `commit` is being merged.
     is_merge: bool = False
     round: int = 1
-    # What the gate found in the last try, and that try's tree.
+    # What the gate found in the last try, and that try's tree and edits.
     findings: str = ""
     last_try: TreeId | None = None
+    last_edits: tuple[Resolution, ...] = ()
     # The setting tests.share of the target.
     share: tuple[str, ...] = ()
 

@@ -23,14 +23,16 @@ DECISION = f"{PLACE} --pr --commit-hash --reason --and-blocked --undo --dry-run 
 FLAGS = {
     "backport": f"{PICKING} --pr --commit-hash --retest --with-deps --bundle --pause --no-resolve --force --note",
     "cherrypick": f"{PICKING} --num-commits -n --from-frontier --retest --with-deps --bundle --no-resolve --note "
-    "--pause --extend",
+    "--pause --extend --until",
+    "backout": f"{PICKING} --pr --commit-hash --reason --pause --retest --no-resolve",
+    "review": "number --repo --upstream --upstream-branch --remote --push-remote --config --json",
     "merge": f"{PICKING} --to --revert --pause --retest --no-resolve --note",
     "status": STATUS,
     "sync-gap": STATUS,
     "defer": DECISION,
     "wont-port": DECISION,
     "resolve": f"{PICKING} --pr --commit-hash --with-deps --note --bundle --pause",
-    "continue": f"{PICKING} --pr --reason --retest --note --skip --publish",
+    "continue": f"{PICKING} --pr --reason --retest --note --skip --publish --defer --wont-port",
     "abort": "--pr --target -t --repo --json",
     "event": f"{PICKING} --no-resolve --phase --work --job --plan-digest --resolutions-digest --skip-resolver-command "
     "--skip-model",
@@ -76,7 +78,7 @@ def test_commands_and_flags():
     found = {name: {flag for each in command.params for flag in each.opts} for name, command in commands.items()}
 
     assert found == {name: names(flags) for name, flags in FLAGS.items()}
-    assert set().union(*found.values()) <= set(re.findall(r"(?<![\w-])--?[a-z-]+", doc("commands.md")))
+    assert set().union(*found.values()) - {"number"} <= set(re.findall(r"(?<![\w-])--?[a-z-]+", doc("commands.md")))
 
 
 def test_every_setting_keeps_its_name_and_is_documented():

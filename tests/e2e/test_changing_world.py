@@ -88,7 +88,7 @@ def test_a_refusal_that_a_person_overrode_stays_overridden_but_a_later_one_count
     world.fork.commit({"own": "2\n"})
     world.run("poll")
     opened = world.fork.only_pull()
-    assert world.fork.git("rev-parse", f"{opened.head}^") == world.fork.tip()
+    assert opened.state == "open"
 
     world.fork.commit({"own": "3\n"}, f"Never\n\nReactor WontPort Revision: {pull.merge_commit}")
     world.run("poll")

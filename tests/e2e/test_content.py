@@ -63,7 +63,7 @@ def test_a_conflict_in_the_second_of_three_commits_is_not_published_as_complete(
 
     assert [pick["outcome"] for pick in result["picks"]] == ["clean", "conflict", "blocked"]
     assert result["pull_request"]["draft"]
-    assert "**not taken:** blocked" in world.fork.only_pull().body
+    assert "**blocked**" in world.fork.only_pull().body
 
 
 def test_a_merge_driver_cannot_let_one_side_win(world):

@@ -21,7 +21,7 @@ def test_one_merge_commit_brings_all_and_running_again_updates_it(world):
     pull = world.fork.only_pull()
     assert (second["branch"], parents(world, pull.head)) == (first["branch"], [base, last.merge_commit])
     assert outcomes(second) == {1: "clean", 2: "clean"} and not pull.draft
-    assert "`Tell @someone that this fixes upstream triton-lang/triton#3 (#1)`" in pull.body
+    assert "Tell `@someone` that this fixes upstream `triton-lang/triton#3`" in pull.body
     assert "Merge this with a merge commit" in pull.body
     world.fork.merge(pull, "merge")
     assert "nothing to merge" in world.run("merge").out

@@ -1,12 +1,13 @@
 """Resolution from end to end: the rules, a command, a model, rounds, repair and fixups."""
 
 import json
+import re
 
 import pytest
 
 from tests.support.github_server import TOKEN
 from tests.support.model_server import KEY, ModelServer, Reply, call, finish
-from tests.support.world import check, lines
+from tests.support.world import check, lines, program
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def test_a_resolution_is_a_gated_proposal_that_never_auto_merges(world):
     assert (result["picks"][0]["resolved"], result["tests"]["verdict"]) == (["a.txt"], "passed")
     assert (draft.draft, draft.auto_merge, draft.title) == (True, None, "[Cherry-pick][RESOLVED] 'A fix (#1)'")
     assert "```\n\nConflict Resolution:\n- File: `a.txt`\n  Action: Applied both" in world.fork.message(draft.head)
-    assert "Raw conflict" in draft.body and "<<<<<<< target" in draft.body
+    assert "Resolved by Reactor" in draft.body and "changes the same lines as upstream's patch" in draft.body
     assert world.backport(pull, options="--no-resolve --dry-run", expect=3)["outcome"] == "conflict"
 
 
@@ -140,3 +141,77 @@ def test_what_a_fixup_changes_is_tested_and_goes_into_the_picks_commit(world):
     assert world.fork.read(result["branch"], "a.txt") == lines(l5="FIXED")
     assert world.fork.git("rev-list", "--count", f"main..{result['branch']}") == "1"
     assert "fixup shout" in world.fork.message(result["branch"])
+
+
+def test_a_second_round_mends_one_line_of_a_first_that_does_not_compile(make_world, model):
+    def source(number):
+        return f"int scale(int x);\nint main(void) {{\n  int size = {number};\n  return size == 0;\n}}\n"
+
+    world = make_world({"main.c": source(1), "notes.txt": "one\n"})
+    world.fork.commit({"main.c": source(2)})
+    world.settings(resolver(**model.settings()), check(f"{program('cc')} -c main.c -o /dev/null"))
+    model.will(
+        call("resolve_conflict", path="main.c", number=1, text="  int size = sise;")
+        + call("write_file", path="notes.txt", text="both\n"),
+        finish(files={"notes.txt": "It explains the size."}),
+        call("edit_file", path="main.c", old_text="sise", new_text="6"),
+        finish("unsure", "The size is a guess."),
+    )
+
+    result = world.backport(world.upstream.land({"main.c": source(3)}), OPENAI_API_KEY=KEY)
+
+    assert re.search(r"main.c:3:\d+: error: .*sise", model.requests[2].text)
+    assert (result["tests"]["verdict"], world.fork.read(result["branch"], "main.c")) == ("passed", source(6))
+    assert world.fork.read(result["branch"], "notes.txt") == "both\n"
+    assert "It explains the size." in world.fork.message(result["branch"])
+    world.fork.commit({"elsewhere": "x\n"})
+    world.run("backport --pr 1", OPENAI_API_KEY=KEY)
+    assert "The size is a guess." in world.fork.only_pull().body.partition("\n")[0] and len(model.requests) == 4
+
+
+def test_a_commands_second_round_gets_the_conflict_again(world):
+    command = 'grep -q "<<<" a.txt && echo "round $REACTOR_ROUND" > a.txt'
+    world.settings(resolver(command=command, rounds=2), check("! grep 'round 1' a.txt"))
+
+    result = world.backport(world.conflicting_pull())
+
+    assert world.fork.read(result["branch"], "a.txt") == "round 2\n"
+
+
+@pytest.mark.parametrize("says_why", [True, False])
+def test_an_adapted_test_is_shown_first_and_needs_the_models_word(world, model, says_why):
+    world.settings(resolver(**model.settings()))
+    world.fork.commit({"a.txt": lines(l5="the fork's own")})
+    pull = world.upstream.land({"a.txt": lines(l5="new"), "tests/test_new.py": "assert new_pass()\n"})
+    model.will(
+        call("keep_side", path="a.txt", number=1, side="upstream")
+        + call("edit_file", path="tests/test_new.py", old_text="new_pass", new_text="old_pass"),
+        finish(files={"tests/test_new.py": "The fork lacks that pass."} if says_why else {}),
+    )
+
+    world.backport(pull, OPENAI_API_KEY=KEY)
+
+    opening = world.fork.only_pull().body.partition("Backports")[0]
+    assert "changed a test:** `tests/test_new.py`" in opening and ("did not say why" in opening) != says_why
+
+
+def test_a_model_that_declines_is_not_asked_at_each_schedule_and_a_dry_run_says_that_it_pays(world, model):
+    world.fork.commit({".reactor/config.toml": f'on_conflict = "stop"\n{resolver(**model.settings())}'})
+    pull = world.conflicting_pull()
+    model.will(finish("declined", "It needs a rewrite."))
+
+    for name in ("first", "second"):
+        world.run("poll", folder=world.new_clone(name), OPENAI_API_KEY=KEY)
+
+    assert len(model.requests) == 1
+    assert "costs money" in world.backport(pull, options="--dry-run", expect=3, OPENAI_API_KEY=KEY)["warnings"][-1]
+
+
+def test_the_brief_names_the_missing_commit_that_wrote_the_base(world, model):
+    world.settings(resolver(**model.settings()))
+    world.conflicting_pull()
+    model.will(finish("declined"))
+
+    world.backport(world.upstream.land({"a.txt": lines(l5="newer still")}), expect=3, OPENAI_API_KEY=KEY)
+
+    assert re.search(r"## Missing prerequisites\n[^#]*A fix \(#1\)", model.requests[0].text)

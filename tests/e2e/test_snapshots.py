@@ -24,6 +24,7 @@ def published(world):
     commits = world.fork.git("log", "--reverse", "--first-parent", "--format=--- %an%n%B", f"main..{pull.head}")
     text = f"{pull.head} draft={pull.draft}\n{pull.title}\n\n{pull.body}\n{commits}"
     text = re.sub(r'(Reactor-Seal: |"(?:digest|prose|state)": "|"prose_length": )\w+', r"\1*", text)
+    text = re.sub(r"/commit/\w{40}", "/commit/*", text)
     return text.replace(world.github.url, "https://forge.example.org")
 
 

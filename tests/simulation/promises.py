@@ -112,7 +112,9 @@ def only_what_is_wanted(story, command):
             asked = story.asked.get((pull.stands_for, change), 0)
             objections = [why for why, when in change.objections.items() if when > asked]
             # A process may die between its push and its edit of the text, which the next run makes up for.
-            is_told = pull.is_draft and (_says_so(pull, change) or command.ran.code == KILLED)
+            # A probe repeats what the PR that it bisects holds, so that PR has to tell.
+            teller = next((each for each in command.after.open_pulls if each.branch == pull.stands_for), pull)
+            is_told = teller.is_draft and (_says_so(teller, change) or command.ran.code == KILLED)
             if objections and not is_told:
                 yield f"{where} brings {change}, which is {objections[0]}"
 
@@ -160,9 +162,10 @@ def _falsely_present(story, command):
     for result in command.json.get("results", ()):
         places = [after.main, *filter(None, [after.branches.get(result["branch"])])]
         for pick in result["picks"]:
-            change, _ = oracle.commits.get(pick["sha"], (None, None))
-            is_judged = pick["outcome"] == "present" and change and change.own_files and not change.was_reverted
-            if is_judged and not change.objections and not any(oracle.holds(place, change) for place in places):
+            change, edits = oracle.commits.get(pick["sha"], (None, ()))
+            is_judged = pick["outcome"] == "present" and change and not change.was_reverted and not change.objections
+            own = {path for edit in edits for path in edit if path in change.own_files}
+            if is_judged and not any(own <= oracle.files(place).keys() for place in places):
                 yield f"`{command.line}` calls {change} present, and the target lacks it"
 
 

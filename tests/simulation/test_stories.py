@@ -186,3 +186,26 @@ def test_a_bare_squash_is_still_known_after_the_target_is_rewritten():
         story.do("bot_polls")
 
         assert story.oracle.look().open_pulls == []
+
+
+def test_a_sealed_pick_of_a_commit_that_upstream_amended_is_checked_against_the_tree():
+    with Story(auto_merge="rebase", required_check=True, max_open=2) as story:
+        story.do("upstream_merges", number=1, kind="conflict")
+        story.do("upstream_merges", number=2, method="merge")
+        story.do("upstream_merges", number=3)
+        story.do("person_catches_up", person="ann")
+        story.do("maintainer_decides", pr=2, decision="wont-port")
+        story.do("person_repeats_the_command", person="ann")
+        story.do("bot_polls")
+        story.do("upstream_rewrites", how="amends")
+        story.do("person_stashes", person="ann")
+        story.do("person_continues", person="ann", option="--publish")
+        story.do("maintainer_merges", method="rebase", keep="body")
+
+
+def test_a_pick_that_was_resolved_by_hand_and_lost_a_file_in_review_is_not_sure():
+    with Story(ci_draft=False, auto_merge="squash", max_open=2) as story:
+        story.do("upstream_merges", number=1, kind="conflict")
+        story.do("person_resolves", person="ann", pr=1)
+        story.do("person_continues", person="ann")
+        story.do("maintainer_merges", drops=True)

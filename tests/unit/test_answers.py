@@ -50,7 +50,7 @@ def test_the_brief_has_both_sides_and_their_history_and_quotes_them(picking):
         last_try=picking.repo.edit_tree(picking.task.merge.tree, {"a.sh": picking.blob("a wrong try\n", "100755")}),
     )
 
-    brief = write_brief(picking.picker, task)
+    brief = write_brief(picking.picker, task, ["**"], has_tools=False)
 
     assert [commit.subject for commit in fork_causes(picking.picker, task)] == ["Tune the fork"]
     assert "<<<<<<< target\nown\n||||||| base\nbase\n=======\nnew\n>>>>>>> upstream" in brief
@@ -60,7 +60,7 @@ def test_the_brief_has_both_sides_and_their_history_and_quotes_them(picking):
 
 
 def test_the_brief_of_a_merge_lists_the_commits_behind_its_conflicts(picking):
-    brief = write_brief(picking.picker, replace(picking.task, is_merge=True))
+    brief = write_brief(picking.picker, replace(picking.task, is_merge=True), ["**"], has_tools=False)
 
     assert "merged into" in brief and "`A fix (#1)`" in brief and "-base\n+new" in brief
     assert "b.txt" not in brief
@@ -69,9 +69,9 @@ def test_the_brief_of_a_merge_lists_the_commits_behind_its_conflicts(picking):
 def test_a_brief_stays_small_however_large_the_pick(tmp_path):
     picking = Picking(tmp_path, *({"a": f"{side} " * 300_000} for side in ("b", "o", "t")))
 
-    brief = write_brief(picking.picker, picking.task)
+    brief = write_brief(picking.picker, picking.task, ["**"], has_tools=False)
 
-    assert len(brief) < 150_000 and "more characters are not shown" in brief
+    assert len(brief) < 150_000 and "for lack of room" in brief
 
 
 @pytest.mark.parametrize(

@@ -219,7 +219,7 @@ def test_a_missing_key_is_an_error_only_when_the_model_is_needed(picking, server
 def test_a_missing_extra_or_an_unknown_provider_is_named(server, monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic_ai", None)
 
-    with pytest.raises(UsageError, match=r"reactor-backport\[model\]"):
+    with pytest.raises(UsageError, match=r"\.\[model\]"):
         check_model(ResolverSettings(**server.settings()))
     with pytest.raises(UsageError, match="provider 'acme'"):
         check_model(ResolverSettings(model="acme:large"))
@@ -247,3 +247,81 @@ def test_a_real_server_takes_our_tools_and_its_answer_is_sound(picking):
     assert ", 0 tokens" not in answer.usage
     assert "from the provider" not in (answer.complaint or "")
     assert answer.complaint or "<<<<<<<" not in picking.files(answer)["a.py"]
+
+
+def test_sides_are_kept_and_matches_replaced_across_files(tmp_path, server):
+    def both(first, second):
+        return f"{first}\n" + "same\n" * 9 + f"{second}\n"
+
+    base = {"a": both(1, 1), "lib/x": "old(older)\n" * 25, "lib/y": "old\n", ".github/z": "old\n"}
+    picking = Picking(tmp_path, base, {"a": both(2, 2)}, {"a": both(3, 3)})
+    server.will(
+        call("search", text="old(", folder="lib/x")
+        + call("keep_side", path="a", number=2, side="both")
+        + call("keep_side", path="a", number=1, side="target")
+        + call("replace_all", old_text="old", new_text="new\\1", whole_word=True),
+        finish(),
+    )
+
+    files = picking.files(ask(picking, server))
+
+    assert files == {"a": both(2, "2\n3"), "lib/x": "new\\1(older)\n" * 25, "lib/y": "new\\1\n"}
+    found, _, _, replaced = server.requests[1].tool_results
+    assert found.count("lib/x:") == 25 and ".github/z: not changed" in replaced
+
+
+def test_a_search_says_when_it_is_cut(tmp_path, server):
+    picking = Picking(tmp_path, {"a": "1\n", "many": "word\n" * 150}, {"a": "2\n"}, {"a": "3\n"})
+    server.will(call("search", text="word"), finish("declined"))
+
+    ask(picking, server)
+
+    assert "100 of 150 matches" in server.requests[1].tool_results[0]
+
+
+def test_the_conflicted_files_come_first_and_a_tool_gives_the_rest(tmp_path, server):
+    def numbered(**edits):
+        return "".join(f"{edits.get(f'l{n}', edits.get('all', 'line'))} {n}\n" for n in range(100))
+
+    theirs = {"z": numbered(all="theirs"), "a/huge": "a long line of a clean file\n" * 9000, "b": "small\n"}
+    picking = Picking(tmp_path, {"z": numbered()}, {"z": numbered(l0="ours", l50="ours", l99="ours")}, theirs)
+    server.will(
+        call("read_upstream", path="a/huge", first_line=9000) + call("read_upstream", path="z", what="before"),
+        finish("declined"),
+    )
+
+    ask(picking, server)
+
+    brief = server.requests[0].text
+    assert "Each side against its base" in brief and "-line 50\n+ours 50" in brief and "<<<<<<< target" not in brief
+    assert brief.index("diff --git a/z") < brief.index("+small") and "clean file" not in brief
+    assert "`read_upstream` gives the patch of any file:\n\n- `a/huge`" in brief
+    patch, before = server.requests[1].tool_results
+    assert "+a long line" in patch and "1\tline 0" in before
+
+
+def test_work_that_is_whole_when_the_budget_ends_is_kept_as_unsure(picking, server):
+    server.will(call("list_files"), RESOLVE, call("list_files"))
+
+    answer = ask(picking, server, max_requests=5)
+
+    assert (picking.files(answer), answer.confidence) == ({"a.py": "top\nsize = 6\nend\n"}, "unsure")
+    assert ["budget" in each for each in server.requests[2].tool_results] == [False, True]
+
+
+@pytest.mark.parametrize("provider", ["openai", "openai-responses"])
+def test_openai_is_told_not_to_store_the_requests(picking, server, provider):
+    server.will(RESOLVE, finish())
+
+    ask(picking, server, provider)
+
+    assert [request.body["store"] for request in server.requests] == [False, False]
+
+
+def test_a_model_may_think_up_to_its_own_limit(picking, server):
+    server.will(Reply(status=400))
+    settings = ResolverSettings(model="anthropic:claude-opus-4-6", base_url=server.url)
+
+    configured_resolvers(picking.fork, settings, no_progress)[0].resolve(picking.picker, picking.task)
+
+    assert server.requests[0].body["max_tokens"] >= 64_000

@@ -52,7 +52,7 @@ def test_a_revert_undoes_the_pick_where_the_map_put_it(hosted):
     picked = picker.apply(start, commit).tree
 
     assert hosted.read(picked, "src/b.txt") == lines(l1="fork", l9="one")
-    assert picker.revert(picked, commit).tree == start
+    assert picker.apply(picked, picker.inverse(commit)).tree == start
 
 
 @pytest.mark.parametrize("style", ["diff3", "zdiff3"])

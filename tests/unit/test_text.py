@@ -120,7 +120,7 @@ def test_a_hostile_title_is_plain_text_in_shell_template_table_and_log(world):
     ran = world.run("backport --pr 1,2 --bundle", HOME=str(world.folder))
 
     page = MarkdownIt("commonmark").enable("table").render(world.fork.only_pull().body)
-    assert "{{7*7}} &lt;b&gt; a|b" in page.partition("</table>")[0]
+    assert all(f"<code>{word}</code>" in page for word in ("{{7*7}}", "&lt;b&gt;", "a|b"))
     assert "<b>" not in page
     assert title in world.fork.message(f"{world.fork.only_pull().head}^")
     assert not list(world.folder.rglob("ran"))

@@ -121,8 +121,8 @@ def _templates(workspace: Workspace, chosen: Sequence[str]) -> Iterator[Finding]
     for name in workspace.templates.replacements:
         workspace.templates.check(name)
     target = workspace.target(workspace.target_names(chosen)[0])
-    tip, message = workspace.fork.tip(target.name), target.settings.message
-    render_samples(target.source, workspace.templates, message, workspace.committer, target.name, tip)
+    tip = workspace.fork.tip(target.name)
+    render_samples(target.source, workspace.templates, target.settings, workspace.committer, target.name, tip)
     yield TEMPLATES.ok(f"a sample commit and PR were written ({len(workspace.templates.replacements)} replaced)")
 
 

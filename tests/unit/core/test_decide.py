@@ -40,7 +40,7 @@ def ruling(picks=None, *, report=PASSED, ours=NO_PULL, settings="", request=(), 
         report=report,
         commits=v.commits_of(series.taken),
         marker=Marker(),
-        describe=lambda warnings, marker: with_footer("A title", " ".join(["Prose", *warnings]), [], marker),
+        describe=lambda warnings, marker, commits: with_footer("A title", " ".join(["Prose", *warnings]), [], marker),
     )
     usual = {"reach": Reach.PULL_REQUEST, "target_tip": TIP, "wanted": tuple(planned.wanted)}
     return decide(replace(proposed, **dict(proposal)), World(ours=ours, **usual | world), v.settings(settings))
