@@ -75,21 +75,26 @@ class Workspace:
             self.fork.forge = access.open_fork(self.fork.project)
         self.fork.choose_push_remote(place.push_remote)
         self.upstream = self._open_upstream()
-        self._targets: dict[tuple[str, str | None], Target] = {}
+        self._targets: dict[tuple[str, str | None, bool], Target] = {}
 
-    def target(self, name: str, own_branch: Branch | None = None) -> Target:
-        """A target that takes its changes from upstream, or from the named branch of the fork."""
-        if (name, own_branch) not in self._targets:
+    def target(self, name: str, own_branch: Branch | None = None, *, is_rebase: bool = False) -> Target:
+        """A target that takes its changes from upstream, or from the named branch of the fork.
+
+        A rebase takes that branch's commits whole, and its commands go on naming the real upstream.
+        """
+        key = name, own_branch, is_rebase
+        if key not in self._targets:
             settings = self.settings.for_target(name)
-            self._targets[name, own_branch] = Target(
+            paths = replace(settings.paths, exclude=()) if is_rebase else settings.paths
+            self._targets[key] = Target(
                 name=Branch(name),
                 settings=settings,
                 fork=self.fork,
-                source=self._open_source(settings, own_branch),
+                source=self._open_source(replace(settings, paths=paths), own_branch),
                 own_branch=own_branch,
-                flags=self._flags(own_branch),
+                flags=self._flags(None if is_rebase else own_branch),
             )
-        return self._targets[name, own_branch]
+        return self._targets[key]
 
     def target_names(self, chosen: Sequence[str]) -> list[Branch]:
         """The branches that a command is about: those it names, else those of the settings, else the default one."""

@@ -75,11 +75,17 @@ class Queue:
         """One merge at a time. One that a person closed stays closed until the target has merged further."""
         if not room.has(draft=False) or any(each.kind == BranchKind.MERGE for each in self._open):
             return []
-        request = self._engine.requests.merge(self._target, MergeUpstream(), self._options, Origin.SCHEDULE)
-        plan, ours = self._engine.observer.leased(request)
-        was_closed = any(pull.head == ours.branch and not pull.merged for pull in self._ledger.pulls)
-        is_wanted = plan.steps and not was_closed and not self._attempts.would_repeat(plan.request, plan.steps[0].sha)
-        return [plan.request] if is_wanted else []
+        asked = MergeUpstream(in_steps=True)
+        plan, ours = self._engine.observer.leased(
+            self._engine.requests.merge(self._target, asked, self._options, Origin.SCHEDULE)
+        )
+        if not plan.wanted or any(pull.head == ours.branch and not pull.merged for pull in self._ledger.pulls):
+            return []
+        attempt, reason = self._attempts.would_repeat(plan.request, plan.steps[0].sha), self._engine.draft_reason(plan)
+        if attempt and not attempt.conflicts:
+            return []
+        has_no_place = not room.has(draft=reason is not None)
+        return [] if has_no_place or self._would_be_stopped(reason, is_known=attempt is not None) else [plan.request]
 
     def _bundle(self, entries: Sequence[Entry], room: Room) -> list[Request]:
         """One ready bundle at a time, since the next builds on it. A resolution would make it all a draft."""

@@ -73,6 +73,7 @@ class Work(Struct):
             self.requests.append(request)
 
 
-def _subject(request: Request) -> tuple[Branch, Policy | None, set[CommitId]]:
-    kind = request.policy if request.policy in (Policy.MERGE, Policy.BACKOUT) else None
+def _subject(request: Request) -> tuple[Branch, str | None, set[CommitId]]:
+    kind: str | None = request.policy if request.policy in (Policy.MERGE, Policy.BACKOUT) else None
+    kind = request.source if request.policy == Policy.REBASE else kind
     return request.target, kind, {commit.sha for commit in request.commits}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from reactor import __version__
-from reactor.cli.backport import backout, backport, cherrypick, merge
+from reactor.cli.backport import backout, backport, cherrypick, merge, rebase
 from reactor.cli.decide import defer, wont_port
 from reactor.cli.demo import demo
 from reactor.cli.doctor import doctor
@@ -23,6 +23,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backport": backport,
     "cherrypick": cherrypick,
     "merge": merge,
+    "rebase": rebase,
     "backout": backout,
     "review": review,
     "status": status,

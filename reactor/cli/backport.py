@@ -1,4 +1,4 @@
-"""The commands that ask for a PR: `backport`, `cherrypick`, `merge` and `backout`."""
+"""The commands that ask for a PR: `backport`, `cherrypick`, `merge`, `rebase` and `backout`."""
 
 from typing import Annotated, NoReturn
 
@@ -95,6 +95,24 @@ def merge(
     engine = Engine(Workspace(place, terminal.progress))
     requests = [engine.requests.merge(each, asked, options) for each in engine.workspace.fetched_targets(target or ())]
     _carry_out(terminal, engine, requests, _AT_ANY_CONFLICT if pause else None)
+
+
+@o.command(*o.TESTING, "retest", "no_resolve", "note")
+def rebase(
+    terminal: Terminal,
+    place: WorkspaceOptions,
+    options: Options,
+    source: Annotated[str, Option("--from", metavar="BRANCH", help="The branch with the fork's own commits.")],
+    target: Annotated[str, Option("--target", "-t", metavar="BRANCH", help="The branch to carry them onto.")],
+    onto: Annotated[
+        str | None, Option("--onto", metavar="REV", help="Where a new target starts. Default: upstream's tip.")
+    ] = None,
+    pause: o.Pause = False,
+) -> None:
+    """Carry the fork's own commits onto another branch."""
+    engine = Engine(Workspace(place, terminal.progress))
+    request = engine.requests.rebase(source, target, onto, options)
+    _carry_out(terminal, engine, [request], _AT_ANY_CONFLICT if pause else None)
 
 
 @o.command(*o.TESTING, "retest", "no_resolve")

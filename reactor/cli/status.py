@@ -30,6 +30,7 @@ def status(
     follow_ups: Annotated[
         bool, Option("--follow-ups", help="Only what has landed and lacks upstream's later fix or revert.")
     ] = False,
+    carried: Annotated[bool, Option("--carried", help="List the fork's own commits that upstream lacks.")] = False,
     show_all: Annotated[bool, Option("--all", help="List every commit.")] = False,
     html: Annotated[Path | None, Option("--html", metavar="FILE", help="Write a page to search and act on.")] = None,
     max_age: Annotated[
@@ -50,7 +51,8 @@ def status(
         paths=path or (),
         authors=author or (),
         follow_ups=follow_ups,
-        forecast=forecast or html is not None,
+        forecast=forecast or carried or html is not None,
+        carried=carried or html is not None,
         blockers=blockers or html is not None,
         missing_names=html is not None,
         max_age=max_age,

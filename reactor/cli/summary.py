@@ -48,10 +48,8 @@ def show_progressed(terminal: Terminal, progressed: Progressed) -> None:
         terminal.say(f"\n  cd {shlex.quote(str(progressed.worktree))}", "bold")
         terminal.say("Edit the files there, then run `reactor continue`. To give up, run `reactor abort`.")
         if result.request.policy.leaves_out:
-            terminal.say(
-                "To leave this pick out: `continue --skip`, `--defer TEXT` or `--wont-port TEXT`. "
-                "To hand over: `continue --publish`."
-            )
+            decisions = ", `--defer TEXT` or `--wont-port TEXT`" if result.request.policy.is_bundle else ""
+            terminal.say(f"To leave this pick out: `continue --skip`{decisions}. To hand over: `continue --publish`.")
     worktree = str(progressed.worktree) if progressed.worktree else None
     terminal.document({**results_json([result]), "worktree": worktree, "stop": _stop_json(stop) if stop else None})
 
@@ -113,6 +111,8 @@ def _headline(result: Result) -> str:
     if not steps:
         if request.merge:
             return f"{target}: {'error' if result.error else 'there is nothing to merge'}"
+        if request.policy == Policy.REBASE:
+            return f"{target}: {'error' if result.error else f'{request.source} has no commit of its own to carry'}"
         return f"{target}: nothing is pending{', but see below' if result.warnings else ''}"
     if request.policy == Policy.BACKOUT:
         return f"Back-out of {some(step.name for step in steps)} → {target}: {result.outcome}"

@@ -12,6 +12,7 @@ from reactor.model import Commit, CommitId, Merge
 from reactor.pick.interdiff import FileDifference, interdiff
 from reactor.pick.picker import Picker
 from reactor.pick.review import review_clean_pick
+from reactor.pick.route import Passing, Route
 from reactor.plan.picking import barrier_files
 from reactor.plan.series import Action
 from reactor.plan.squashes import picks_in
@@ -58,7 +59,7 @@ def audit(workspace: Workspace, forge: Forge, number: int) -> Audit:
             "pr-not-found", f"{forge.slug} has no PR {number}.", remedy="Give the number of the fork's PR."
         )
     marker = (marker_in(pull.body) if pull.head_is_ours else None) or Marker()
-    target = workspace.target(pull.base, marker.source)
+    target = workspace.target(pull.base, marker.source, is_rebase=marker.rebase)
     commits = _commits_of(target, pull, marker)
     if not commits:
         raise UsageError("no-commits", f"PR {number} has no commit that {pull.base} lacks.")
@@ -95,7 +96,9 @@ def _audited(target: Target, picker: Picker, commit: Commit) -> Audited:
     action = Action.MERGE if len(commit.parents) > 1 else Action.PICK if key == upstream.sha else Action.REVERT
     if action == Action.MERGE:
         picker = target.source.picker(commit.parents[0])
-        patch, by_git = picker.as_one_commit(upstream), picker.merge_history(upstream)
+        route = Route(picker, commit.parents[0], trailers.route)
+        start = Route(picker, commit.parents[0], (each for each in trailers.route if each.passing == Passing.SQUASHED))
+        patch, by_git = picker.as_one_commit(upstream, start.head()), route.merge(upstream)
     else:
         patch = picker.inverse(upstream) if action == Action.REVERT else upstream
         by_git = picker.apply(before, patch)

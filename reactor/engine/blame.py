@@ -15,7 +15,7 @@ from reactor.gate.diagnostics import headline
 from reactor.gate.report import Report, Verdict
 from reactor.model import Change, PickOutcome, Progress, TreeId
 from reactor.plan.plan import Plan
-from reactor.plan.series import Action, Pick
+from reactor.plan.series import Pick
 from reactor.redaction import redact
 from reactor.render.text import shorten, some
 from reactor.resolve.resolution import ResolvedBy
@@ -52,7 +52,8 @@ class Blaming:
 
     def next_step(self, red: Done, judge: Judge) -> TryAgain | BuildAgain | StaysRed:
         run, series = red.run, red.series
-        if not is_bisected(run.plan):
+        # A merge that a tool resolved ends at its conflict, so there is nothing to choose between.
+        if not is_bisected(run.plan) or (series.merge and series.merge.resolved_by not in (None, ResolvedBy.HAND)):
             return self._after_blaming(run, series.taken, red.report)
         # Only between changes: the commits of one PR need not pass one by one.
         if run.plan.request.merge:
@@ -61,7 +62,8 @@ class Blaming:
         return self._after_bisecting(red, judge, list(ends), list(ends.values()).__getitem__)
 
     def _steps_of_merge(self, red: Done) -> tuple[Sequence[Change], Callable[[int], TreeId | None]]:
-        count = 1 + sum(pick.action == Action.COME_ALONG for pick in red.series.picks)
+        assert red.series.merge
+        count = 1 + red.run.plan.steps.index(red.series.merge.change)
         changes = self._replayer.merged_changes(red.run, count)
         ends = list(accumulate(len(change.commits) for change in changes))
 

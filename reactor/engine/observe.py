@@ -1,6 +1,7 @@
 """Reads the target, upstream, the ledger and our PRs as they are now, and plans requests from that."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -9,8 +10,10 @@ from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import closed_pulls, closed_since
 from reactor.model import Branch, Commit, CommitId, State
 from reactor.plan.backout import plan_backout
+from reactor.plan.merging import plan_merge
 from reactor.plan.plan import MergePlan, Plan
-from reactor.plan.planner import descends_from, plan_merge, plan_picks
+from reactor.plan.planner import descends_from, plan_picks
+from reactor.plan.rebasing import plan_rebase
 from reactor.plan.request import Origin, Policy, Request, Tips
 from reactor.pulls.decide import free_branch
 from reactor.pulls.read import BranchKind, OurPull, PullReader, branch_name, short_name
@@ -29,7 +32,7 @@ class Observer:
         self._ever_open: set[int] = set()
 
     def target_of(self, request: Request) -> Target:
-        return self._workspace.target(request.target, request.source)
+        return self._workspace.target(request.target, request.source, is_rebase=request.policy == Policy.REBASE)
 
     def look_again(self, target: Target) -> None:
         self.pulls.look_again()
@@ -75,7 +78,12 @@ class Observer:
     def plan(self, request: Request) -> Plan:
         target = self.target_of(request)
         if request.merge:
-            return plan_merge(request, target.source, target.fork.tip(target.name))
+            return plan_merge(request, target.source, target.fork.tip(target.name), partial(self._merged, target))
+        if request.policy == Policy.REBASE:
+            if request.options.is_rehearsal:
+                target.fork.assume(target.name, request.asked_at.target)
+            rebased = self.history(self._workspace.target(str(request.source)))
+            return plan_rebase(request, rebased, target.fork.tip(target.name))
         if request.policy == Policy.BACKOUT:
             names = dict.fromkeys((*self._workspace.settings.targets, *target.fork.likely_targets))
             targets = (self._workspace.target(name, request.source) for name in names if name != target.name)
@@ -116,12 +124,21 @@ class Observer:
         is_picked = any(claim.sha == sha and claim.state == State.LANDED for claim in claims)
         return is_picked or descends_from(target.fork.repo, history.tip, sha)
 
+    def _merged(self, target: Target, commits: Sequence[Commit]) -> Ledger:
+        """As `ledger_with`, without what PRs only propose."""
+        history, merged = self.history(target), [pull for pull in self._pulls_since_the_gap(target) if pull.merged]
+        if not set(commits) <= set(history.gap):
+            history = self.history(target, list(dict.fromkeys([*commits, *history.gap])))
+        return history.with_pulls(merged)
+
     def _branch_for(self, plan: Plan) -> Branch:
         request, target = plan.request, self.target_of(plan.request)
         if isinstance(plan, MergePlan):
             merges = [each.branch for each in self.pulls.open_on(target.name) if each.kind == BranchKind.MERGE]
             first = plan.steps[0].sha if plan.steps else str(plan.merge.to)
             return merges[-1] if merges else branch_name(target.name, f"merge-{first[:12]}")
+        if request.policy == Policy.REBASE:
+            return branch_name(target.name, f"{BranchKind.REBASE}-{str(request.source).replace('/', '-')}")
         if request.policy == Policy.BACKOUT:
             return branch_name(target.name, f"{BranchKind.BACKOUT}-{short_name(plan.steps[-1])}")
         steps = plan.steps or request.changes

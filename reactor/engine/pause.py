@@ -24,6 +24,7 @@ from reactor.git.repo import EMPTY_TREE
 from reactor.model import Change, CommitId, Merge, PickOutcome, State, TreeId
 from reactor.plan.request import Options, Origin, Policy, Request, check_note
 from reactor.plan.series import Action, Pick, Series
+from reactor.pulls.trailers import trailers_of
 from reactor.pulls.write import Reach
 from reactor.render.text import some
 from reactor.resolve.resolution import Answer, ResolvedBy
@@ -87,6 +88,8 @@ class Pause:
         if choice.skip and not paused.request.policy.leaves_out:
             remedy = "To give up, run `reactor abort`. Then `reactor defer` or `reactor wont-port` records a decision."
             raise UsageError("usage", "Only a bundle can leave a pick out.", remedy=remedy)
+        if choice.decision and not paused.request.policy.is_bundle:
+            raise UsageError("usage", "Only upstream's commits can be deferred or refused.", remedy="Use --skip.")
         if paused.switching_from or not self._worktree.exists:
             if paused.request.policy == Policy.WHOLE and not paused.switching_from:
                 raise UsageError("worktree-gone", f"{folder} is gone.", remedy="Run `reactor resolve` again.")
@@ -167,8 +170,9 @@ class Pause:
         """The request up to the shown pick. Nothing is cut off that the PR holds, or that a person has resolved."""
         request, steps = run.plan.request, run.plan.asked
         assert request.lease
-        on_branch = self._engine.observer.pulls.at(request.target, request.lease.branch).revisions
-        kept = {*run.inputs.resolved_by_hand, *(revision.sha for revision in on_branch)}
+        ours = self._engine.observer.pulls.at(request.target, request.lease.branch)
+        on_branch = {*(each.sha for each in ours.revisions), *(trailers_of(each).key for each in ours.series)}
+        kept = on_branch | run.inputs.resolved_by_hand
         ends = [number for number, step in enumerate(steps, 1) if not kept.isdisjoint(keys_of([step]))]
         ends += (number + takes_it for number, step in enumerate(steps) if shown.commit in step.commits)
         rest = steps[max(ends) :] if ends and request.policy.leaves_out else []

@@ -13,6 +13,7 @@ from reactor.gate.report import CheckResult, Verdict
 from reactor.git.merge import with_named_sides
 from reactor.model import Commit, CommitId, Merge, PickOutcome, State
 from reactor.pick.picker import Picker
+from reactor.pick.route import Route
 from reactor.plan.plan import MergePlan, Plan
 from reactor.plan.request import Policy
 from reactor.plan.series import Action, Emptied, Pick, key_of
@@ -30,6 +31,8 @@ from reactor.workspace import Target
 _LISTED = re.compile(r"^- File: `(.+)`\n  Action: (.*)\n  Reason: (.*)$", re.MULTILINE)
 _UNLISTED = ("Edited.", "See the commit.")
 _DECISIONS = {Verb.DEFER: State.DEFERRED, Verb.WONT_PORT: State.WONT_PORT}
+# Their steps follow from two branches, and their commits have no revision lines.
+_UNRECORDED = (Policy.MERGE, Policy.REBASE)
 _MOST_LOCAL_CHECKS = 20
 _MOST_TRIES = 50
 _FINDINGS_CHARACTERS = 4000
@@ -51,6 +54,8 @@ class Recovery:
         }
         reverts = plan.reverts if isinstance(plan, MergePlan) else []
         self._upstream |= {key_of(Action.REVERT, commit.sha): (Action.REVERT, commit) for _, commit in reverts}
+        unwanted = plan.unwanted if isinstance(plan, MergePlan) else ()
+        self._upstream |= {key_of(Action.REVERT, each.commit.sha): (Action.REVERT, each.commit) for each in unwanted}
         self._commits = self._by_key([key_of(Action.REVERT, commit.sha) for _, commit in reverts])
 
     @property
@@ -84,7 +89,7 @@ class Recovery:
         plan, marker = self._plan, self._marker
         if plan.options.retest or marker.ci is None:
             return {}
-        if plan.request.merge:
+        if plan.policy in _UNRECORDED:
             # Upstream may have mended it, if the merge goes further now.
             failed = marker.failed if plan.request.merge == marker.merge else {}
             return {sha: Skip(PickOutcome.FAILED, reason) for sha, reason in failed.items()}
@@ -149,7 +154,7 @@ class Recovery:
         picker: Picker = self._target.source.picker(self._ours.base)
         (action, upstream), before = self._upstream[key], self._repo.tree_of(commit.parents[0])
         if len(commit.parents) > 1:
-            merge = picker.merge_history(upstream)
+            merge = Route(picker, self._ours.base, trailers_of(commit).route).merge(upstream)
         else:
             merge = picker.apply(before, self._plan.patch_of(picker, action, upstream))
         return with_named_sides(self._repo, merge) if merge.conflicts else merge
@@ -184,12 +189,14 @@ def marker_for(done: Done) -> Marker:
     asks_ci = done.is_on_branch or report.verdict == Verdict.PENDING
     local = run.built.local_checks if done.is_on_branch and run.built else report.checks
     tries = ((pick.key, _tried(inputs, pick)) for pick in done.series.picks)
-    references = [] if request.merge else [each for change in plan.asked for each in request.references(change)]
+    is_unrecorded = plan.policy in _UNRECORDED
+    references = [] if is_unrecorded else [each for change in plan.asked for each in request.references(change)]
     failed = {sha: disarm(skip.reason) for sha, skip in inputs.skips.items() if skip.outcome == PickOutcome.FAILED}
     return Marker(
         prs=tuple(int(each[1:]) for each in references if each.startswith("#")),
         commits=tuple(each for each in references if not each.startswith("#")),
-        bundle=plan.policy.leaves_out,
+        bundle=plan.policy.is_bundle,
+        rebase=plan.policy == Policy.REBASE,
         in_order=plan.policy == Policy.CATCH_UP,
         backout=plan.policy == Policy.BACKOUT,
         with_deps=plan.options.with_deps,
@@ -205,7 +212,7 @@ def marker_for(done: Done) -> Marker:
         ci=report.verdict if asks_ci else None,
         local=tuple(_summary(check) for check in local[:_MOST_LOCAL_CHECKS]) if asks_ci else (),
         tried=dict([(key, tried) for key, tried in tries if tried][:_MOST_TRIES]),
-        failed=failed if request.merge else {},
+        failed=failed if is_unrecorded else {},
     )
 
 

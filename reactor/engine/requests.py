@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from reactor.engine.observe import Observer
 from reactor.errors import UsageError
+from reactor.git.repo import check_branch_name
 from reactor.ledger.entry import Entry
-from reactor.model import Change, CommitId, State
+from reactor.model import Branch, Change, CommitId, State
 from reactor.plan.choosing import CatchUp, changes_named, next_changes, waiting_entries, whole_changes
 from reactor.plan.request import (
     MergeUpstream,
@@ -115,12 +116,30 @@ class Requests:
             raise UsageError("bad-pr", f"#{min(unmerged)} is not part of this merge, so it cannot be reverted.")
         return request
 
+    def rebase(self, source: str, name: str, onto: str | None, options: Options) -> Request:
+        """A target that does not exist is made at `onto`. A rehearsal only assumes it."""
+        fork, upstream = self._workspace.fork, self._workspace.target(source).source.upstream
+        fork.tip(source)
+        if source == name:
+            remedy = "Give --target a new branch. The PR tells how to move the old one there afterwards."
+            raise UsageError("usage", "A rebase never moves the branch that it comes from.", remedy=remedy)
+        start = upstream.revision(onto).sha if onto else upstream.tip
+        if fork.repo.merge_base(fork.tip(source), upstream.tip) is None:
+            cause = f"{source} shares no history with {upstream.name}, so its own commits cannot be told."
+            raise UsageError("unrelated-histories", cause, remedy="Check --upstream.")
+        if check_branch_name(name) not in fork.listing.branches:
+            (fork.assume if options.is_rehearsal else fork.create)(Branch(name), start)
+        elif onto and not fork.repo.is_ancestor(start, fork.tip(name)):
+            remedy = "Leave --onto out to use it as it is, or give --target a new branch."
+            raise UsageError("usage", f"{name} exists already, and does not hold {onto}.", remedy=remedy)
+        return self.new(self._workspace.target(name, Branch(source), is_rebase=True), Policy.REBASE, (), options)
+
     def again(self, ours: OurPull, origin: Origin, options: Options, more: Sequence[str] = ()) -> Request | None:
         """What asks for an open PR again, with `more` changes. None for a PR that picks nothing, as a decision's."""
         marker, pull = ours.marker, ours.pull
-        if marker is None or pull is None or not (marker.references or marker.merge):
+        if marker is None or pull is None or not marker.asks_for_something:
             return None
-        target = self._workspace.target(pull.base, marker.source)
+        target = self._workspace.target(pull.base, marker.source, is_rebase=marker.rebase)
         later = tuple(each for each in marker.later if each not in more)
         request = replace(
             self.new(target, marker.policy, (), marker.options(options), origin),
@@ -133,6 +152,8 @@ class Requests:
             request = replace(request, asked_at=asked_at)
         if marker.merge:
             return self._with_reverts(request, marker.merge.revert)
+        if marker.rebase:
+            return request
         request = self._with_changes(request, [*marker.references, *more])
         # The marker does not say which upstream its numbers belong to.
         if ours.picks and ours.picks.isdisjoint(commit.sha for commit in request.commits):
@@ -184,6 +205,8 @@ class Requests:
         """A paused request with a new lease, and with what others have added to its PR meanwhile."""
         if request.merge:
             return self._with_reverts(replace(request, lease=None), request.merge.revert)
+        if request.policy == Policy.REBASE:
+            return replace(request, lease=None)
         assert request.lease
         ours = self._observer.pulls.at(request.target, request.lease.branch)
         marker = ours.marker

@@ -165,7 +165,7 @@ class Resolving:
             commit=pick.commit,
             undoing=plan.patch_of(self._picker, pick.action, pick.commit) if pick.action == Action.REVERT else None,
             target=plan.target,
-            base=plan.base,
+            base=plan.start(self._picker),
             before=pick.before,
             merge=merge,
             missing=self._missing(pick, merge),

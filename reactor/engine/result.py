@@ -92,7 +92,7 @@ class Result(Struct, frozen=True, kw_only=True):
         if stuck is None or self.stop or self.plan is None or self.error:
             return None
         command = self.plan.resolve_command(stuck, self.request.recorded_flags)
-        return f"{command} --bundle" if self.plan.policy.leaves_out and self.delivery.pull else command
+        return f"{command} --bundle" if self.plan.policy.is_bundle and self.delivery.pull else command
 
     @property
     def exit(self) -> Exit:

@@ -1,14 +1,15 @@
 """Finds the picks that applied, and yet may be wrong."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
 from reactor.model import Commit, CommitId, PickOutcome, State
-from reactor.pick.names import missing_names
+from reactor.pick.names import MissingName, missing_names
 from reactor.pick.review import doubled_changes, review_clean_pick, review_merge
+from reactor.pick.route import Leg, Passing, Route, Waypoint
 from reactor.plan.choosing import whole_changes
 from reactor.plan.picking import barrier_files
 from reactor.plan.plan import MergePlan, Plan
@@ -27,28 +28,48 @@ def reviewed(target: Target, plan: Plan, series: Series) -> Series:
         barriers = barrier_files(target.source.picker(plan.base), paths, target.settings.paths.barrier)
         pick = replace(pick, paths=paths, barrier_files=tuple(sorted(barriers)))
         if isinstance(plan, MergePlan):
-            return replace(pick, cautions=_cut_in_two(target, plan, pick) + _misplaced(target, plan, pick))
+            return replace(pick, cautions=_merge_cautions(target, plan, pick) if pick.action == Action.MERGE else ())
         return pick if pick.action == Action.REVERT else replace(pick, cautions=_cautions(target, plan, pick, arrived))
 
     return replace(series, picks=tuple(review(pick) if pick.is_taken else pick for pick in series.picks))
 
 
+def _merge_cautions(target: Target, plan: MergePlan, pick: Pick) -> tuple[str, ...]:
+    found = [*_cut_in_two(target, plan, pick), *_kept_despite_a_revert(plan, pick)]
+    if pick.outcome != PickOutcome.CLEAN:
+        return tuple(found)
+    picker = target.source.picker(plan.base)
+    route = Route(picker, plan.base, pick.route)
+    unwanted = {each.commit.sha for each in plan.unwanted}
+    try:
+        for leg in (*route.legs, Leg(route.head(), pick.commit, (pick.raw or pick).tree)):
+            found += review_merge(picker, leg)
+            if unwanted:
+                patch, before = picker.as_one_commit(leg.commit, leg.head), picker.repo.tree_of(leg.head)
+                missing = [
+                    each for each in missing_names(picker, patch, before, leg.tree) if each.commit.sha in unwanted
+                ]
+                found += _uses_of("The merge", missing, dict.fromkeys(each.commit for each in missing))
+    except GitError as error:
+        found.append(f"The merge could not be compared with upstream's changes: {error.message}")
+    return tuple(dict.fromkeys(found))
+
+
+def _kept_despite_a_revert(plan: MergePlan, pick: Pick) -> Iterator[str]:
+    """The early picks that upstream has reverted, and that the merge could not make a step at."""
+    merged = {commit.sha for commit in plan.commits[: plan.commits.index(pick.commit) + 1]}
+    for sha, revert in plan.findings.reverts.items():
+        if sha in plan.picked and revert.sha in merged and Waypoint(Passing.PICKED, sha) not in pick.route:
+            yield f"The target picked {sha[:12]} early, and {revert.name} reverts it. Check that it is gone."
+
+
 def _cut_in_two(target: Target, plan: MergePlan, pick: Pick) -> tuple[str, ...]:
     """The caution for a merge that had to stop between the commits of one upstream PR."""
-    if pick.action != Action.MERGE or pick.commit == plan.commits[-1]:
+    if pick.commit == plan.commits[-1]:
         return ()
     following = plan.commits[plan.commits.index(pick.commit) + 1]
     change = next(whole_changes(target.source, [pick.commit, following]))
     return (f"The merge ends inside upstream's {change.name}, and lacks its rest.",) * (following in change.commits)
-
-
-def _misplaced(target: Target, plan: MergePlan, pick: Pick) -> tuple[str, ...]:
-    if pick.action != Action.MERGE or pick.outcome != PickOutcome.CLEAN:
-        return ()
-    try:
-        return review_merge(target.source.picker(plan.base), pick.commit, pick.before, (pick.raw or pick).tree)
-    except GitError as error:
-        return (f"The merge could not be compared with upstream's changes: {error.message}",)
 
 
 def _cautions(target: Target, plan: Plan, pick: Pick, arrived: set[CommitId]) -> tuple[str, ...]:
@@ -67,10 +88,13 @@ def _cautions(target: Target, plan: Plan, pick: Pick, arrived: set[CommitId]) ->
         )
     except GitError as error:
         return (*found, f"{pick.name} could not be compared with upstream's patch: {error.message}")
+    return (*found, *_uses_of(pick.name, missing, origins))
+
+
+def _uses_of(user: str, missing: Sequence[MissingName], origins: Iterable[Commit]) -> Iterator[str]:
     for origin in origins:
         names = some(dict.fromkeys(each.name for each in missing if each.commit.sha == origin.sha), 3)
-        found.append(f"{pick.name} uses {names}, which came with {origin.name}, and the target lacks that.")
-    return tuple(found)
+        yield f"{user} uses {names}, which came with {origin.name}, and the target lacks that."
 
 
 def _lacked(target: Target, plan: Plan, commits: Iterable[Commit]) -> list[Commit]:

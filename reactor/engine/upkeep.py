@@ -106,7 +106,7 @@ class Upkeep:
     def _drift(self, ours: OurPull) -> Drift:
         marker, repo = ours.marker, self._target.fork.repo
         assert marker and ours.base and ours.pull
-        target = self._engine.workspace.target(self._target.name, marker.source)
+        target = self._engine.workspace.target(self._target.name, marker.source, is_rebase=marker.rebase)
         built = read_builds(target, ours, self._engine.observer.pulls)
         drift = Drift(
             has_news_from_ci=has_news(target, ours, built),
@@ -153,6 +153,10 @@ class Upkeep:
     def _is_settled(self, target: Target, ours: OurPull) -> bool:
         """Whether all picks of the branch have landed, or one has been refused since it was asked for."""
         assert ours.marker and ours.base
+        if ours.merged_commit:
+            merged = target.fork.repo.log(ours.merged_commit, f"^{ours.base}")
+            history = self._engine.observer.history(target)
+            return any(is_refused_since(target.fork.repo, history.entry(each), ours.base) for each in merged)
         commits = target.source.upstream.commits(sorted(ours.picks))
         if not commits:
             return False
@@ -165,7 +169,7 @@ class Upkeep:
 
 def _can_be_picked_again(ours: OurPull) -> bool:
     marker = ours.marker
-    return bool(marker and (marker.references or marker.merge) and ours.series) and ours.ownership != Ownership.PERSON
+    return bool(marker and marker.asks_for_something and ours.series) and ours.ownership != Ownership.PERSON
 
 
 def leftovers(observer: Observer, target: Target) -> list[Write]:

@@ -167,14 +167,14 @@ class ObjectStore:
             subfolders[parent][encode(name)] = edited
         return edited
 
-    def scratch_commit(self, tree: str, parent: str | None = None) -> CommitId:
-        """A throw-away commit. The same tree and parent always give the same id."""
-        if not all(_FULL_ID.fullmatch(oid) for oid in (tree, parent or tree)):
-            raise GitError("commit-tree", f"a tree and a parent need full ids, not {tree} and {parent}")
+    def scratch_commit(self, tree: str, *parents: str) -> CommitId:
+        """A throw-away commit. The same tree and parents always give the same id."""
+        if not all(_FULL_ID.fullmatch(oid) for oid in (tree, *parents)):
+            raise GitError("commit-tree", f"a tree and its parents need full ids, not {tree} and {parents}")
         # Dated far ahead: git visits newer commits first, and would walk all history before it found the parent.
         who = "Reactor <> 4000000000 +0000"
-        parent_line = f"parent {parent}\n" if parent else ""
-        text = f"tree {tree}\n{parent_line}author {who}\ncommitter {who}\n\nscratch\n"
+        parent_lines = "".join(f"parent {parent}\n" for parent in parents)
+        text = f"tree {tree}\n{parent_lines}author {who}\ncommitter {who}\n\nscratch\n"
         return CommitId(self._writer.write("commit", text.encode()))
 
     def _edit_folder(self, tree: str, files: Mapping[bytes, Blob | None], folders: Mapping[bytes, TreeId]) -> TreeId:

@@ -32,6 +32,7 @@ _TAGS = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,12}")
 _PICK_TAG = re.compile(r"\[(?:(?:cherry[ -]?)?pick|backport|resolved)\]", re.IGNORECASE)
 _PICK_VERB = re.compile(r"(?:cherry[ -]?pick|backport)\b:? ?(?:\([^)]*\) )?", re.IGNORECASE)
 _COUNTED_BUNDLE = re.compile(r"(Cherry-pick|Backport) \d+ upstream")
+_MERGE_TITLE = re.compile(r"\[Merge\](?:\[\w+\])? Merge \S+ up to ([0-9a-f]{12}) into ")
 _SUBJECT_CHARACTERS = 2000
 
 _LIST_ROW = re.compile(r"- \[\d+\] (?:([0-9a-f]{7,40}) )?PR (?:[\w./-]+)?#(\d{1,9})\b.*' (?:—|-+) ([A-Z][A-Z/-]*)(.*)")
@@ -60,6 +61,8 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
     A line with a hash outranks a list, and a list outranks a title.
     """
     subject = subject[:_SUBJECT_CHARACTERS]
+    if merged := merge_claims(subject, message, upstream):
+        return merged
     tags, title = _split_tags(subject)
     counted = _COUNTED_BUNDLE.match(title)
     is_bundle = "bundle]" in tags.lower() or bool(counted and _PICK_TAG.search(tags))
@@ -82,6 +85,20 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
     else:
         claims = _conventional_claims(message, upstream) or list(_pick_named_by_title(tags, title, upstream))
     return list({claim.sha: claim for claim in claims}.values())
+
+
+def merge_claims(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim]:
+    """The claims of one of Reactor's merges whose commits are not the target's ancestors: all up to where it ended."""
+    ends = {*Trailer.MERGES.values_in(message), *_MERGE_TITLE.findall(subject)}
+    if not ends or '"' in subject.partition("[Merge]")[0]:  # A revert quotes the title.
+        return []
+    shas = set(map(upstream.with_sha, ends))
+    count = max((number for number, commit in enumerate(upstream.gap, 1) if commit.sha in shas), default=0)
+    kept_out = set(Trailer.REVERTS.values_in(message))
+    return [
+        Claim(commit.sha, State.REVERTED if commit.sha in kept_out else State.LANDED, Kind.BUNDLE, detail=Detail.MERGE)
+        for commit in upstream.gap[:count]
+    ]
 
 
 def _split_tags(subject: str) -> tuple[str, str]:

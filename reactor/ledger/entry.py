@@ -35,6 +35,8 @@ class Detail(StrEnum):
     BACKPORT_OF = "backport-of"
     RELAND = "reland"
     SQUASHED = "squashed"
+    # One of Reactor's merges, which was squashed or is still open.
+    MERGE = "merge"
     # The searches for picks that no message claims.
     CHANGE_ID = "change-id"
     SAME_SUBJECT = "same-subject"

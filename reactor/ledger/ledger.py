@@ -19,6 +19,8 @@ from reactor.pick.source import Source
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.render.revisions import revisions_in
 
+_KEPT_OUT = (State.REVERTED, State.DEFERRED, State.WONT_PORT)
+
 
 class _GitEvidence:
     """What git says of a target. The views of one ledger share it, so that nothing is read twice."""
@@ -115,12 +117,12 @@ class Ledger:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        """The commits from behind the merge base that the fork reverted, and then the gap."""
+        """The commits from behind the merge base that the fork reverted or kept out, and then the gap."""
         upstream = self._histories.upstream
         behind = [
             upstream.by_sha[sha]
             for sha, standing in self._replay.standings.items()
-            if standing.state == State.REVERTED and sha not in upstream.since_base
+            if standing.state in _KEPT_OUT and sha in self._replay.inherited and sha not in upstream.since_base
         ]
         behind.sort(key=lambda commit: commit.committed)
         entries = [self._full_entry(commit) for commit in (*behind, *self.gap)]
@@ -305,7 +307,13 @@ def _add_pulls(standings: dict[CommitId, Standing], pulls: Iterable[PullRequest]
     for pull in sorted(pulls, key=lambda pull: (pull.is_open, pull.number)):
         if not pull.merged:
             evidence = Evidence(Kind.PULL_REQUEST, pull.head_sha, pull.number)
-            _add_proposed(standings, _claims_of(pull, upstream), evidence, is_open=pull.is_open)
+            # A merge takes all in its way, so it says nothing about a decision, nor once it is closed.
+            claims = (
+                claim
+                for claim in _claims_of(pull, upstream)
+                if claim.detail != Detail.MERGE or (pull.is_open and claim.is_pick and claim.sha not in standings)
+            )
+            _add_proposed(standings, claims, evidence, is_open=pull.is_open)
 
 
 def _add_branches(standings: dict[CommitId, Standing], fork: Fork, target: Branch, upstream: UpstreamIndex) -> None:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from reactor.forge.protocol import PullRequest
 from reactor.git.repo import Repo
-from reactor.ledger.claims import IndirectNames, claims_in, revision_claims
+from reactor.ledger.claims import IndirectNames, claims_in, merge_claims, revision_claims
 from reactor.ledger.contents import Contents
 from reactor.ledger.decisions import decision_claims, has_had_decisions
 from reactor.ledger.entry import Claim, Detail, Evidence, Kind, Standing
@@ -25,6 +25,7 @@ Claims = dict[CommitId, list[Claim]]
 
 _OPPOSITE: dict[State, State] = {State.LANDED: State.REVERTED, State.REVERTED: State.LANDED}
 _UNDECIDED = (State.PENDING, State.LEFT_OUT)
+_DECIDED = (State.DEFERRED, State.WONT_PORT)
 
 
 class ForkRecord:
@@ -101,7 +102,9 @@ class ForkRecord:
                 continue
             if any(claim.kind == Kind.TRAILER for claim in self.message_claims[sha]):
                 continue
-            claims = list(revision_claims(pull.body, self._upstream))
+            claims = merge_claims(pull.title, pull.body, self._upstream) or list(
+                revision_claims(pull.body, self._upstream)
+            )
             if not is_direct:
                 claims = [
                     replace(claim, in_order=False, detail=Detail.SECOND_HAND) for claim in claims if claim.is_pick
@@ -111,6 +114,7 @@ class ForkRecord:
 
     def _replay_with_all_evidence(self, claims: Claims) -> "Replay":
         """Goes from the cheap evidence to the costly, each time for the commits that are still unexplained."""
+        _without_earlier_merges(claims)
         doubted = [commit for sha, commit in self._own.items() if needs_verifying(commit, claims[sha])]
         picks = (
             self._upstream.by_sha[claim.sha] for commit in doubted for claim in claims[commit.sha] if claim.is_pick
@@ -169,6 +173,14 @@ class ForkRecord:
                 claims.get(writer, []).append(claim)
 
 
+def _without_earlier_merges(claims: Claims) -> None:
+    """A squashed merge names only its end. It begins where the one before it ended."""
+    merged: set[CommitId] = set()
+    for sha, made in claims.items():
+        claims[sha] = [claim for claim in made if claim.detail != Detail.MERGE or claim.sha not in merged]
+        merged.update(claim.sha for claim in made if claim.detail == Detail.MERGE)
+
+
 def _take_back(claims: Claims, original: Commit, replay: "Replay", today: Today) -> CommitId | None:
     """If the target no longer has the commit, changes the claims to say so, and gives its hash."""
     evidence = replay.standings[original.sha].evidence
@@ -213,16 +225,28 @@ class Replay:
         self.standings = {commit.sha: by_ancestry(commit) for commit in inherited}
         # When in-order work first reached each commit.
         self.reached: dict[CommitId, int] = {}
+        self.inherited = set(self.standings)
         self._repo = repo
         self._upstream = upstream
         self._reverts = reverts
         self._effects: dict[CommitId, list[Claim]] = {}
+        # The fork's last word on each commit before a merge brought it, where that was a decision against it.
+        self._decisions: dict[CommitId, tuple[Commit, Claim]] = {}
 
     def add(self, commit: Commit, claims: Sequence[Claim]) -> None:
+        claims = [claim for claim in claims if claim.detail != Detail.MERGE or claim.sha not in self.inherited]
         # Where a later merge of upstream brought the commit, backing out its pick did not take it away.
         effects = [claim for claim in claims if claim.detail == Detail.BY_HAND or not self._is_inherited(claim.sha)]
+        for claim in (each for each in claims if self._is_inherited(each.sha) and each.detail != Detail.BY_HAND):
+            self._decisions.pop(claim.sha, None)
+            if claim.state in _DECIDED:
+                self._decisions[claim.sha] = commit, claim
         revert = self._reverts.get(commit.sha)
-        if revert and not self._picks_a_revert(commit, claims):
+        if (
+            revert
+            and not any(claim.detail == Detail.MERGE for claim in claims)
+            and not self._picks_a_revert(commit, claims)
+        ):
             undoing = self._undoing(revert)
             if revert.reapplied_title:
                 effects = [*undoing, *self._reapplying(revert), *effects]
@@ -246,6 +270,8 @@ class Replay:
             self.reached.setdefault(claim.sha, commit.committed)
         if not _overrides(claim, self.standings.get(claim.sha, Standing())):
             return
+        if claim.state == State.REVERTED:
+            commit, claim = self._decisions.pop(claim.sha, (commit, claim))
         evidence = Evidence(
             claim.kind,
             commit.sha,
@@ -258,7 +284,10 @@ class Replay:
             needs=claim.needs,
         )
         after = Standing(claim.state, evidence, commit.committed)
-        self.standings[claim.sha] = Standing() if claim.state == State.PENDING else after
+        # With its decision taken back, what a merge kept out is still not there, and no merge will bring it.
+        if claim.state == State.PENDING and claim.sha in self.inherited:
+            after = replace(after, state=State.REVERTED)
+        self.standings[claim.sha] = Standing() if after.state == State.PENDING else after
 
     def _is_inherited(self, sha: CommitId) -> bool:
         evidence = self.standings.get(sha, Standing()).evidence
@@ -324,7 +353,7 @@ def _overrides(claim: Claim, before: Standing) -> bool:
         # A real pick replaces a guess, and the record of a pick that changed nothing.
         is_weak = before.evidence is not None and (not before.evidence.sure or before.evidence.outcome is not None)
         return claim.state == State.REVERTED or (is_weak and claim.is_pick and claim.sure)
-    if claim.state == State.LEFT_OUT:
+    if claim.state == State.LEFT_OUT or (claim.state == State.REVERTED and claim.detail == Detail.MERGE):
         return before.state in (State.PENDING, State.LEFT_OUT)
     is_only_passed_by = claim.state == State.PENDING and claim.in_order
     return not is_only_passed_by

@@ -118,6 +118,9 @@ class Verifier:
                 kept.append(claim)
             elif holding.is_brought or (claim.sure and (holding.is_held or may_be_resolved)):
                 kept.append(as_found(claim, holding, commit))
+            elif claim.detail == Detail.MERGE:
+                # The merge was of all up to its end, so someone has taken out what it lacks.
+                kept.append(replace(claim, state=State.REVERTED))
             elif claim.in_order:
                 kept.append(replace(claim, state=State.PENDING))  # In-order work has passed it all the same.
         return kept + [claim for claim in claims if not claim.is_pick]

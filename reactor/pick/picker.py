@@ -37,6 +37,7 @@ class Picker:
         self._history: FileHistory | None = None
         self._name_searches = {language: NameSearch(repo, language) for language in Language}
         self._merges: dict[tuple[TreeId, CommitId], Merge] = {}
+        self._true_merges: dict[tuple[CommitId, CommitId], Merge] = {}
         self._own: set[CommitId] = set()
         self._sides: dict[CommitId, tuple[CommitId, CommitId]] = {}
 
@@ -99,16 +100,31 @@ class Picker:
     def merge_trees(self, base: TreeId, ours: TreeId, theirs: TreeId) -> Merge:
         return self._merger.merge_trees(base, ours, theirs)
 
-    def merge_history(self, commit: Commit) -> Merge:
-        """git's true merge of the target with an upstream commit. Excluded files stay as the target has them."""
-        tree = self.repo.tree_of(self._base)
+    def merge_history(self, commit: Commit, head: CommitId | None = None) -> Merge:
+        """git's true merge of an upstream commit into the target, or into a `head` on top of it.
+
+        Excluded files stay as the target has them.
+        """
+        key = head or self._base, commit.sha
+        if key not in self._true_merges:
+            self._true_merges[key] = self._without_excluded(self._merge_history(commit, key[0]))
+        return self._true_merges[key]
+
+    def _merge_history(self, commit: Commit, head: CommitId) -> Merge:
+        tree = self.repo.tree_of(head)
 
         def with_tree(ours: TreeId, config: Mapping[str, str]) -> Merge:
-            head = self._base if ours == tree else self.repo.scratch_commit(ours, self._base)
-            return self._merger.merge_commits(head, commit.sha, config=config)
+            start = head if ours == tree else self.repo.scratch_commit(ours, head)
+            return self._merger.merge_commits(start, commit.sha, config=config)
 
-        merge = self._in_place(with_tree, tree, commit.sha, lambda: (self.as_one_commit(commit).parents[0], commit.sha))
+        def span() -> tuple[CommitId, CommitId]:
+            return self.as_one_commit(commit, head).parents[0], commit.sha
+
+        merge = self._in_place(with_tree, tree, commit.sha, span)
         self._refuse_unmapped_subtree(tree, merge, commit.sha)
+        return merge
+
+    def _without_excluded(self, merge: Merge) -> Merge:
         if not self._paths.exclude:
             return merge
         excluded = matcher(self._paths.exclude)
@@ -117,9 +133,9 @@ class Picker:
         conflicts = tuple(conflict for conflict in merge.conflicts if not excluded(conflict.path))
         return Merge(self.repo.edit_tree(merge.tree, kept), conflicts)
 
-    def as_one_commit(self, commit: Commit) -> Commit:
-        """All that a merge up to this commit brings, as one commit on the merge base."""
-        base = self.repo.merge_base(self._base, commit.sha) or self.repo.scratch_commit(EMPTY_TREE)
+    def as_one_commit(self, commit: Commit, head: CommitId) -> Commit:
+        """All that merging this commit into `head` brings, as one commit on the merge base."""
+        base = self.repo.merge_base(head, commit.sha) or self.repo.scratch_commit(EMPTY_TREE)
         return replace(commit, sha=self.repo.scratch_commit(commit.tree, base), parents=(base,))
 
     def inverse(self, commit: Commit) -> Commit:

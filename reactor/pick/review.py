@@ -20,6 +20,7 @@ from reactor.pick.pairing import (
     pair_files,
 )
 from reactor.pick.picker import Picker
+from reactor.pick.route import Leg
 from reactor.render.text import plural
 from reactor.source.paths import is_changelog, is_prose, without_invisible_characters
 
@@ -55,9 +56,10 @@ def review_clean_pick(picker: Picker, commit: Commit, before: TreeId, after: Tre
     return _review(picker, commit, before, after, is_merge=False)
 
 
-def review_merge(picker: Picker, commit: Commit, before: TreeId, after: TreeId) -> tuple[str, ...]:
-    """As `review_clean_pick`, for a merge up to the commit. The target may well have had some of that."""
-    return _review(picker, picker.as_one_commit(commit), before, after, is_merge=True)
+def review_merge(picker: Picker, leg: Leg) -> tuple[str, ...]:
+    """As `review_clean_pick`, for a merge. The target may well have had some of it."""
+    patch = picker.as_one_commit(leg.commit, leg.head)
+    return _review(picker, patch, picker.repo.tree_of(leg.head), leg.tree, is_merge=True)
 
 
 def _review(picker: Picker, commit: Commit, before: TreeId, after: TreeId, *, is_merge: bool) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from reactor.model import Branch, Change, Commit, CommitId, State, TreeId
 from reactor.pick.picker import Picker
+from reactor.pick.route import Passing, Route, Waypoint
 from reactor.plan.request import MergeUpstream, Options, Policy, Request
 from reactor.plan.series import Action, Pick, Series
 from reactor.render.commands import command_line
@@ -109,7 +110,7 @@ class _Plan(Struct, frozen=True, kw_only=True):
 
     @property
     def is_bundle(self) -> bool:
-        return self.policy.leaves_out or (self.policy == Policy.WHOLE and len(self.steps) > 1)
+        return self.policy.is_bundle or (self.policy == Policy.WHOLE and len(self.steps) > 1)
 
     def on(self, base: CommitId, tree: TreeId) -> Self:
         """The same plan on an older commit of the target, for which there are verdicts."""
@@ -120,7 +121,11 @@ class _Plan(Struct, frozen=True, kw_only=True):
         if action == Action.REVERT:
             landing = self.findings.landed_as.get(commit.sha)
             return picker.inverse_of_own(landing) if landing else picker.inverse(commit)
-        return picker.as_one_commit(commit) if action == Action.MERGE else commit
+        return picker.as_one_commit(commit, self.start(picker)) if action == Action.MERGE else commit
+
+    def start(self, picker: Picker) -> CommitId:
+        """The base, with all the history that it stands for."""
+        return self.base
 
     def lacking_follow_ups(self, series: Series, pick: Pick) -> tuple[list[Commit], list[Commit]]:
         """Upstream's later revert of a pick, and its later fixes, but for those that the series brings too."""
@@ -152,7 +157,7 @@ class PickPlan(_Plan, frozen=True, kw_only=True, tag=True):
             count = sum(pick.is_taken or pick.is_left_out or pick.raw is not None for pick in series.picks)
             words = ["cherrypick", "--num-commits", str(max(count, 1)), *self.catch_up_flags]
         else:
-            words = ["backport", *_naming(self.asked), *["--bundle"] * self.policy.leaves_out]
+            words = ["backport", *_naming(self.asked), *["--bundle"] * self.policy.is_bundle]
         return command_line(words + ["--with-deps"] * (len(self.asked) < len(self.steps)), self.request.recorded_flags)
 
     def resolve_command(self, change: Change, flags: Sequence[str]) -> str:
@@ -170,8 +175,45 @@ class PickPlan(_Plan, frozen=True, kw_only=True, tag=True):
         return command_line(["backout", *_naming(self.steps), "--reason", reason, "--target", self.target], flags)
 
 
+class RebasePlan(_Plan, frozen=True, kw_only=True, tag=True):
+    """Each step is one of the fork's own commits, which keeps its message."""
+
+    # Where the branch that they come from stands.
+    source_tip: CommitId
+
+    def command(self, series: Series) -> str:
+        return self._command(self.request.recorded_flags)
+
+    def resolve_command(self, change: Change, flags: Sequence[str]) -> str:
+        return self._command(["--pause", *flags])
+
+    @property
+    def finishing_command(self) -> str:
+        """What moves the rebased branch to the result, unless it has gained a commit meanwhile."""
+        branch = f"refs/heads/{self.request.source}"
+        fetch = ["git", "fetch", "origin", f"refs/heads/{self.target}"]
+        push = ["git", "push", f"--force-with-lease={branch}:{self.source_tip}", "origin", f"FETCH_HEAD:{branch}"]
+        return f"{shlex.join(fetch)} &&\n{shlex.join(push)}"
+
+    def _command(self, flags: Sequence[str]) -> str:
+        return command_line(["rebase", "--from", str(self.request.source), "--target", self.target], flags)
+
+
+class Unwanted(Struct, frozen=True):
+    """An upstream commit that a merge makes an ancestor of the target, and whose change it must not bring."""
+
+    commit: Commit
+    reason: str
+
+
 class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):
     """The steps are merged with one merge commit. The request's changes are then reverted."""
+
+    waypoints: tuple[Waypoint, ...] = ()
+    # Oldest first. Some may lie before the steps, in a merge that was squashed, or inside one of upstream's merges.
+    unwanted: tuple[Unwanted, ...] = ()
+    # The steps that the target has picked already.
+    picked: frozenset[CommitId] = frozenset()
 
     @property
     def merge(self) -> MergeUpstream:
@@ -179,10 +221,19 @@ class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):
         return self.request.merge
 
     @property
+    def wanted(self) -> list[CommitId]:
+        needless = self.picked.union(each.commit.sha for each in self.unwanted)
+        return [step.sha for step in self.steps if step.sha not in needless]
+
+    @property
     def reverts(self) -> list[tuple[Change, Commit]]:
-        """The commits to revert, newest first, each with its change."""
-        pairs = [(change, commit) for change in self.request.changes for commit in reversed(change.commits)]
-        return sorted(pairs, key=lambda pair: -pair[0].commits[-1].committed)
+        """The commits that were asked to be reverted, newest first, each with its change."""
+        position = {step.sha: number for number, step in enumerate(self.steps)}
+        changes = sorted(self.request.changes, key=lambda each: (position.get(each.sha, -1), each.commits[0].committed))
+        return [(change, commit) for change in changes for commit in change.commits][::-1]
+
+    def start(self, picker: Picker) -> CommitId:
+        return Route(picker, self.base, (each for each in self.waypoints if each.passing == Passing.SQUASHED)).head()
 
     def command(self, series: Series) -> str:
         """The command that merges the same commits."""
@@ -199,7 +250,7 @@ class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):
         return [word for change in self.request.changes for word in ("--revert", str(change.pr))]
 
 
-Plan = PickPlan | MergePlan
+Plan = PickPlan | MergePlan | RebasePlan
 
 
 def _naming(changes: Sequence[Change]) -> list[str]:

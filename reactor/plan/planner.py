@@ -6,18 +6,16 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from reactor.errors import UsageError
 from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, Conflict, State
 from reactor.pick.origins import fork_writers
 from reactor.pick.prerequisites import PrerequisiteSearch
-from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import catch_up_flags, whole_changes
 from reactor.plan.picking import Picking, taken
-from reactor.plan.plan import REFUSED, Findings, Hold, MergePlan, PickPlan, Withdrawal
+from reactor.plan.plan import REFUSED, Findings, Hold, PickPlan, Withdrawal
 from reactor.plan.request import Origin, Policy, Request
 from reactor.render.text import plural, shorten
 from reactor.settings.schema import Settings
@@ -92,35 +90,6 @@ def is_refused_since(repo: Repo, entry: Entry, asked_on: CommitId) -> bool:
 def descends_from(repo: Repo, newer: CommitId, older: CommitId) -> bool:
     """Whether `older` is in the history of `newer`. A force-push may have left the clone without either."""
     return newer == older or (repo.has(newer) and repo.has(older) and repo.is_ancestor(older, newer))
-
-
-def plan_merge(request: Request, source: Source, tip: CommitId) -> MergePlan:
-    """The plan for the target's tip."""
-    assert request.merge and request.merge.to
-    repo, upstream = source.repo, source.upstream
-    if source.paths.map:
-        raise UsageError("merge-map", "A merge cannot move files, and paths.map is set.", remedy="Pick instead.")
-    goal, asked_at = CommitId(request.merge.to), request.asked_at.upstream
-    warnings = []
-    if asked_at and not descends_from(repo, upstream.tip, asked_at) and not descends_from(repo, upstream.tip, goal):
-        goal = repo.merge_base(goal, upstream.tip) or upstream.tip
-        warnings.append(f"Upstream has rewritten its history, so the merge goes no further than {goal[:12]}.")
-    if repo.merge_base(tip, goal) is None:
-        raise UsageError(
-            "unrelated-histories",
-            f"{request.target} shares no history with {upstream.name}, so it cannot be merged.",
-            remedy="Check --upstream, or use `reactor cherrypick`.",
-        )
-    commits = repo.log("--first-parent", "--reverse", goal, f"^{tip}")
-    if request.changes and not commits:
-        warnings.append("Nothing was reverted: use `git revert`.")
-    return MergePlan(
-        request=replace(request, merge=replace(request.merge, to=goal)),
-        base=tip,
-        base_tree=repo.tree_of(tip),
-        steps=tuple(map(Change.of, commits)),
-        warnings=tuple(warnings),
-    )
 
 
 class _Known:

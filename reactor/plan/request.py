@@ -47,9 +47,16 @@ class Policy(StrEnum):
     MERGE = "merge"
     # Landed changes are undone, all of them or none.
     BACKOUT = "backout"
+    # The fork's own commits are carried onto another branch. One that is left out makes the PR a draft.
+    REBASE = "rebase"
 
     @property
     def leaves_out(self) -> bool:
+        return self.is_bundle or self == Policy.REBASE
+
+    @property
+    def is_bundle(self) -> bool:
+        """Whether it takes several of upstream's changes, and records for the ledger those that it leaves out."""
         return self in (Policy.BUNDLE, Policy.CATCH_UP)
 
 
@@ -97,6 +104,8 @@ class MergeUpstream(Struct, frozen=True, kw_only=True):
     exact: bool = False
     # Upstream's PRs to revert after the merge.
     revert: tuple[str, ...] = ()
+    # The bot's way: a barrier gets a PR of its own, and so does a conflict once all before it has landed.
+    in_steps: bool = False
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -129,7 +138,7 @@ class Request(Struct, frozen=True, kw_only=True):
 
     def references(self, change: Change) -> list[str]:
         """How a marker names a change. In-order work goes by commits, and other work by PRs where it can."""
-        if change.pr and self.policy != Policy.CATCH_UP:
+        if change.pr and self.policy not in (Policy.CATCH_UP, Policy.REBASE):
             return [f"#{change.pr}"]
         return [commit.sha[:12] for commit in change.commits]
 

@@ -5,9 +5,11 @@ from enum import StrEnum
 from msgspec import Struct
 
 from reactor.model import Change, Commit, CommitId, Conflict, Merge, PickOutcome, State, TreeId
+from reactor.pick.route import Waypoint
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
 
 LEFT_OUT_BY_A_PERSON = "a person left it out"
+PICKED_EARLY = "the target picked it early, so upstream's later changes to it count"
 
 
 class Action(StrEnum):
@@ -15,6 +17,8 @@ class Action(StrEnum):
     MERGE = "merge"
     # The commit is an ancestor of the one that is merged.
     COME_ALONG = "come-along"
+    # It is such an ancestor too, but the merge does not bring its change.
+    LEAVE_OUT = "leave-out"
     REVERT = "revert"
 
 
@@ -69,6 +73,8 @@ class Pick(Struct, frozen=True, kw_only=True):
     # Another person has published a different resolution of it since this one was begun.
     is_contested: bool = False
     dropped: tuple[str, ...] = ()
+    # For a merge: the commits by way of which it was made.
+    route: tuple[Waypoint, ...] = ()
     # Why a resolver left it as it is.
     complaints: tuple[str, ...] = ()
     # What the review of a taken pick found: the files that it changes, and its reasons for a draft.
@@ -133,9 +139,13 @@ class Series(Struct, frozen=True):
         return [pick for pick in self.picks if pick.is_left_out]
 
     @property
+    def merge(self) -> Pick | None:
+        return next((pick for pick in self.taken if pick.action == Action.MERGE), None)
+
+    @property
     def is_merged_by_hand(self) -> bool:
         """Whether it is a merge with a person's resolution, which moves along to whichever commit that ends at."""
-        return any(pick.action == Action.MERGE and pick.resolved_by == ResolvedBy.HAND for pick in self.taken)
+        return self.merge is not None and self.merge.resolved_by == ResolvedBy.HAND
 
     @property
     def first_conflict(self) -> Change | None:

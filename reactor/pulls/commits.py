@@ -8,7 +8,14 @@ from reactor.model import Commit, CommitId, TreeId
 from reactor.plan.plan import Plan
 from reactor.plan.request import Policy
 from reactor.plan.series import Action, Pick, Series
-from reactor.pulls.trailers import pick_trailers, probe_trailers, skipped_trailers
+from reactor.pulls.trailers import (
+    carried_message,
+    emptied_trailers,
+    merge_trailers,
+    pick_trailers,
+    probe_trailers,
+    skipped_trailers,
+)
 from reactor.pulls.wording import Wording, reason_trailers, recorded_skips, revision_of
 from reactor.render.revisions import Revision, revisions_in, seal
 from reactor.render.text import credit_lines, one_line
@@ -24,6 +31,8 @@ class CommitWriter:
         taken, skipped = series.taken, recorded_skips(plan, series)
         if not taken:
             return self._record(plan, series, skipped)
+        if plan.policy == Policy.REBASE:
+            return self._carried(plan, series)
         # Without a seal, no later run replaces a person's resolution. A bundle or a merge has to be updated all the
         # same, so there a later run reads the resolution back.
         is_sealed = plan.policy != Policy.WHOLE or all(pick.resolved_by != ResolvedBy.HAND for pick in taken)
@@ -33,6 +42,7 @@ class CommitWriter:
             if pick.action == Action.MERGE:
                 text = self._merge_text(plan, series, pick, command)
                 parents.append(pick.commit.sha)
+                trailers = [*merge_trailers(series), *trailers]
             elif pick.action == Action.REVERT:
                 text = self._revert_text(plan, pick, command)
                 trailers += reason_trailers(self._wording, plan)
@@ -71,6 +81,16 @@ class CommitWriter:
         text = f"{text.encode(errors='replace').decode().strip()}\n\n{paragraph}"
         message = seal(" ".join(parents), tree, text) if is_sealed else f"{text.rstrip()}\n"
         return self._committer.write(tree, parents, message, upstream)
+
+    def _carried(self, plan: Plan, series: Series) -> list[CommitId]:
+        commits, taken = [plan.base], series.taken
+        for pick in taken:
+            trailers = pick_trailers(pick) + (emptied_trailers(series.picks) if pick is taken[-1] else [])
+            text = carried_message(pick.commit, trailers).encode(errors="replace").decode()
+            commits.append(
+                self._committer.write(pick.tree, commits[-1:], seal(commits[-1], pick.tree, text), pick.commit)
+            )
+        return commits[1:]
 
     def _pick_text(self, plan: Plan, pick: Pick, recorded: Sequence[Pick], command: str) -> str:
         wording, revision = self._wording, revision_of(plan, pick)

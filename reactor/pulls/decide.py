@@ -332,7 +332,7 @@ def _a_resolution_would_be_lost(case: _Case) -> Ruling | None:
     if not unfit:
         cause = f"This run would drop a resolution by hand, {stays}"
         return case.refused("branch-has-work", cause, "Merge the branch first, or delete it to start over.")
-    command = plan.resolve_command(unfit[0].change, case.request.recorded_flags) + " --bundle" * plan.policy.leaves_out
+    command = plan.resolve_command(unfit[0].change, case.request.recorded_flags) + " --bundle" * plan.policy.is_bundle
     cause = f"The resolution by hand of {some(code(pick.name) for pick in unfit)} no longer fits, {stays}"
     return case.refused("branch-has-work", cause, f"To bring it up to date, run {code(command)}.")
 

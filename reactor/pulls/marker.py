@@ -71,6 +71,8 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     bundle: bool = False
     in_order: bool = False
     backout: bool = False
+    # It carries the own commits of the branch `source`.
+    rebase: bool = False
     with_deps: bool = False
     resolve: bool = True
     note: str | None = None
@@ -97,7 +99,7 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # The latest tip of the target on which it was picked again, and then left as it is.
     checked_on: CommitId | None = None
     tried: dict[str, Tried] = field(default_factory=dict)
-    # For a merge: the upstream commits that broke the gate, with what they broke.
+    # For a merge or a rebase: the commits that broke the gate, with what they broke.
     failed: dict[CommitId, str] = field(default_factory=dict)
 
     @property
@@ -106,9 +108,16 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return (*(f"#{number}" for number in self.prs), *self.commits)
 
     @property
+    def asks_for_something(self) -> bool:
+        """False for the PR of a decision."""
+        return bool(self.references or self.merge or self.rebase)
+
+    @property
     def policy(self) -> Policy:
         if self.merge:
             return Policy.MERGE
+        if self.rebase:
+            return Policy.REBASE
         if self.backout:
             return Policy.BACKOUT
         return Policy.CATCH_UP if self.in_order else Policy.BUNDLE if self.bundle else Policy.WHOLE

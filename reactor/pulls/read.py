@@ -27,6 +27,7 @@ class BranchKind(StrEnum):
     MERGE = "merge"
     PROBE = "probe"
     BACKOUT = "backout"
+    REBASE = "rebase"
 
 
 class Ownership(StrEnum):
@@ -73,7 +74,9 @@ class OurPull(Struct, frozen=True):
 
     @property
     def revisions(self) -> list[Revision]:
-        return [revision for commit in self.commits for revision in revisions_in(commit.message)]
+        """Those in the messages that a rebase carries are about earlier work."""
+        commits = () if self.kind == BranchKind.REBASE else self.commits
+        return [revision for commit in commits for revision in revisions_in(commit.message)]
 
     @property
     def picks(self) -> set[CommitId]:

@@ -63,11 +63,15 @@ def cautions(plan: Plan, series: Series, settings: Settings) -> list[tuple[Pick,
 def _cautions_of(plan: Plan, pick: Pick, arriving: Set[CommitId], settings: Settings) -> Iterator[str]:
     if pick.emptied == Emptied.BY_A_TOOL:
         yield f"Check that {plan.target} needs nothing of {pick.name}: {Emptied.BY_A_TOOL.reason}."
+    if pick.is_left_out and plan.policy == Policy.REBASE:
+        yield f"{pick.name} is left out, so {plan.target} would lack a patch of {plan.request.source}."
     if not pick.arrives:
         return
-    if risky := list(filter(matcher(settings.paths.warn), pick.paths)):
+    # The fork's own commits have been reviewed once.
+    paths = () if plan.policy == Policy.REBASE else pick.paths
+    if risky := list(filter(matcher(settings.paths.warn), paths)):
         yield f"{pick.name} changes {some(risky)}, which paths.warn lists."
-    if own := [path for path in pick.paths if path.startswith(".reactor/")]:
+    if own := [path for path in paths if path.startswith(".reactor/")]:
         yield f"{pick.name} changes Reactor's own files: {some(own)}."
     revert = plan.findings.reverts.get(pick.commit.sha)
     if revert and revert.sha not in arriving:
@@ -113,8 +117,8 @@ def auto_merge_method(plan: Plan, series: Series, report: Report, settings: Sett
         return None
     if any(check.blocked for check in report.checks):
         return None
-    # A squash or a rebase would lose upstream's ancestry.
-    return "merge" if plan.policy == Policy.MERGE else method
+    # Another method would lose upstream's ancestry, or the fork's line of patches.
+    return {Policy.MERGE: "merge", Policy.REBASE: "rebase"}.get(plan.policy, method)
 
 
 def diagnosis(series: Series, report: Report, found: Iterable[str]) -> str:
@@ -129,13 +133,13 @@ def diagnosis(series: Series, report: Report, found: Iterable[str]) -> str:
 def lost_resolutions(by_hand: Set[str], series: Series) -> list[str]:
     """Those of the keys of resolutions by hand that the series does not carry."""
     picks = {pick.key: pick for pick in series.picks}
-    merge = next((pick for pick in series.taken if pick.action == Action.MERGE), None)
+    merge = series.merge
 
     def is_carried(key: str) -> bool:
         pick = picks.get(key)
         if merge and not key.startswith(Action.REVERT) and pick is not merge:
             # The resolution of a merge moves along to the commit that the merge ends at now.
-            has_passed_it = pick is not None and pick.action == Action.COME_ALONG
+            has_passed_it = pick is not None and pick.action in (Action.COME_ALONG, Action.LEAVE_OUT)
             return not merge.conflicts and (has_passed_it or merge.resolved_by == ResolvedBy.HAND)
         return pick is not None and not pick.is_left_out and not pick.conflicts
 

@@ -76,7 +76,7 @@ def _row(wording: Wording, plan: Plan, series: Series, pick: Pick, names: dict[C
         "name": pick.name,
         "link": wording.link(pick.change.pr, pick.commit),
         "subject": wording.harmless(pick.commit.subject),
-        "title": pick.commit.subject.removesuffix(f" (#{pick.change.pr})"),
+        "title": wording.harmless(pick.commit.subject).removesuffix(f" (#{pick.change.pr})"),
         "quote": wording.quoted(pick.commit),
         "outcome": pick.outcome,
         "action": pick.action,

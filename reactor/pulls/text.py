@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from reactor import limits
 from reactor.gate.report import Report
 from reactor.model import Commit
-from reactor.plan.plan import Plan
+from reactor.plan.plan import Plan, RebasePlan
 from reactor.plan.request import Policy
-from reactor.plan.series import Series
+from reactor.plan.series import Action, Series
 from reactor.pulls.marker import Marker, Written
 from reactor.pulls.rows import pick_rows
-from reactor.pulls.trailers import waiting_trailers
+from reactor.pulls.trailers import merge_trailers, waiting_trailers
 from reactor.pulls.wording import Wording, reason_trailers, recorded_skips, revision_of
 from reactor.remotes.location import Project
 from reactor.render.revisions import Trailer
@@ -69,6 +69,7 @@ class Describer:
             "is_bundle": plan.is_bundle,
             "is_merge": plan.policy == Policy.MERGE,
             "is_backout": plan.policy == Policy.BACKOUT,
+            "rebase": _rebase(plan) if isinstance(plan, RebasePlan) else None,
             "is_unfinished": marker.is_unfinished,
             "is_doubted": any(pick.cautions for pick in series.picks),
             "picks": rows,
@@ -119,6 +120,9 @@ def text_length(text: str) -> int:
 def _record(wording: Wording, plan: Plan, series: Series) -> list[str]:
     """The lines that the ledger reads in the body, while the PR is open and where a squash keeps only the body."""
     if plan.policy == Policy.MERGE:
+        reverts = (Trailer.REVERTS.line(pick.commit.sha) for pick in series.taken if pick.action == Action.REVERT)
+        return [*merge_trailers(series), *reverts]
+    if plan.policy == Policy.REBASE:
         return []
     if plan.policy == Policy.BACKOUT:
         return [*(Trailer.REVERTS.line(pick.commit.sha) for pick in series.taken), *reason_trailers(wording, plan)]
@@ -136,9 +140,15 @@ def _footer(record: Sequence[str], marker: Marker) -> str:
     return f"\n\n{block}\n\n{marker}\n" if record else f"\n\n{marker}\n"
 
 
+def _rebase(plan: RebasePlan) -> dict[str, object]:
+    return {"source": plan.request.source, "tip": plan.source_tip, "command": plan.finishing_command}
+
+
 def _title(wording: Wording, plan: Plan, series: Series) -> str:
     if plan.policy == Policy.MERGE:
         return wording.merge_title(plan, replace(series.taken[0], outcome=series.outcome))
+    if plan.policy == Policy.REBASE:
+        return wording.rebase_title(plan, series)
     if plan.policy == Policy.BACKOUT:
         return wording.backout_title(plan, series)
     if plan.is_bundle:

@@ -76,6 +76,12 @@ class Wording:
         more = f" and {some(step.name for step in others)}" if others else ""
         return self.prefixed(f'{_TAGS.get(series.outcome, "")} Revert "{subject}"{more}'.strip())
 
+    def rebase_title(self, plan: Plan, series: Series) -> str:
+        count = plural(len(series.taken), "commit")
+        return self.prefixed(
+            f"[Rebase]{_TAGS.get(series.outcome, '')} Carry {count} of {plan.request.source} onto {plan.target}"
+        )
+
     def merge_title(self, plan: Plan, merge: Pick) -> str:
         tag = _TAGS.get(merge.outcome, "")
         title = f"[Merge]{tag} Merge {self.upstream_name} up to {merge.commit.sha[:12]} into {plan.target}"
@@ -111,5 +117,5 @@ def reason_trailers(wording: Wording, plan: Plan) -> list[str]:
 
 def recorded_skips(plan: Plan, series: Series) -> list[Pick]:
     """The picks that a bundle records as not taken. What the ledger knew already is not among them."""
-    untaken = (pick for pick in series.picks if not pick.is_taken and pick.is_recorded and plan.policy.leaves_out)
+    untaken = (pick for pick in series.picks if not pick.is_taken and pick.is_recorded and plan.policy.is_bundle)
     return [pick for pick in untaken if pick.commit.sha not in plan.findings.present]

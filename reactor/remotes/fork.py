@@ -26,6 +26,7 @@ class Fork:
         self._progress = progress
         self._fetched: set[str] = set()
         self._listing: Listing | None = None
+        self._assumed: dict[str, CommitId] = {}
         self.remote = remote or "origin"
         is_alone = remote is None and not self._remotes
         self.url = None if is_alone else self._url_of(self.remote, "--remote")
@@ -77,7 +78,22 @@ class Fork:
         """The branches as they stood at the first look, with our own pushes since."""
         if self._listing is None:
             self._listing = self._remote_listing(self.transport) if self.transport else self._local_listing()
+            self._listing.branches.update(self._assumed | self._listing.branches)
         return self._listing
+
+    def assume(self, branch: Branch, commit: CommitId) -> None:
+        """Makes this process see a branch that the fork may not have yet. The clone has the commit."""
+        self._assumed[branch] = commit
+        if self.listing.branches.setdefault(branch, commit) == commit:
+            self._fetched.add(commit)
+
+    def create(self, branch: Branch, commit: CommitId) -> None:
+        """Makes a branch of the fork itself, which must not exist."""
+        if self.transport:
+            self.transport.push(f"refs/heads/{branch}", commit, None)
+        else:
+            self.repo.set_branch(branch, commit, None)
+        self.listing.branches[branch] = commit
 
     def local_branches(self) -> dict[str, CommitId]:
         return {ref.removeprefix("refs/heads/"): sha for ref, sha in self.repo.refs("refs/heads").items()}

@@ -39,6 +39,12 @@ class Trailer(StrEnum):
     PROBE = "Reactor-Probe"
     # An upstream commit that such a step takes out again.
     LACKS = "Reactor-Lacks"
+    # The upstream commit that it merges, which only this line tells after a squash.
+    MERGES = "Reactor-Merges"
+    # The upstream commits by way of which that merge was made.
+    ROUTE = "Reactor-Route"
+    # The fork's own commit that it is a copy of. The trailers from this one on are those of the rebase.
+    REBASED_FROM = "Reactor-Rebased-From"
 
     def line(self, *words: str) -> str:
         return f"{self}: {' '.join(words)}"

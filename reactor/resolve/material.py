@@ -21,7 +21,7 @@ class UpstreamPatch:
     """The change that the task is meant to make, under the fork's paths."""
 
     def __init__(self, picker: Picker, task: Task) -> None:
-        commit = task.undoing or (picker.as_one_commit(task.commit) if task.is_merge else task.commit)
+        commit = task.undoing or (picker.as_one_commit(task.commit, task.base) if task.is_merge else task.commit)
         self._repo = picker.repo
         self._conflicts = task.merge.conflicts
         self.before, self.after = picker.as_the_fork_sees(commit)

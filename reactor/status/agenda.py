@@ -15,7 +15,9 @@ from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import overview
 from reactor.model import Branch, Commit, CommitId, State
+from reactor.pick.route import Route
 from reactor.plan.barriers import Barriers
+from reactor.plan.merging import unmerged_entries, waypoints_of
 from reactor.plan.watching import selected_by
 from reactor.pulls.marker import DraftReason
 from reactor.pulls.read import BranchKind, OurPull, Ownership
@@ -222,12 +224,21 @@ class _Survey:
         """An open merge PR speaks for itself. With none, all waits for the first commit."""
         if not self._undecided or any(ours.kind == BranchKind.MERGE for ours in self._pulls):
             return TrialCatchUp((), {})
-        first, *later = self._undecided
+        ledger = self._ledger
+        squashed, entries = unmerged_entries(ledger, ledger.gap)
+        start, (first, *later) = entries[0].commit.sha, self._undecided
+        closed = [pull for pull in ledger.pulls if pull.head.endswith(f"/merge-{start[:12]}") and not pull.merged]
         try:
-            conflicts = self._ledger.source.picker(self._ledger.tip).merge_history(first).conflicts
-            stuck = LeftOut(conflicts) if conflicts or first.sha in self._failed else None
+            beyond = {commit.sha for commit in ledger.gap[ledger.gap.index(first) + 1 :]}
+            picker = ledger.source.picker(ledger.tip)
+            conflicts = (
+                Route(picker, ledger.tip, waypoints_of(ledger, squashed, entries)).merge(first, beyond).conflicts
+            )
+            stuck = LeftOut(conflicts) if conflicts or start in self._failed else None
         except GitError as error:
             stuck = LeftOut(reason=error.message)
+        if closed:
+            stuck = LeftOut(reason=f"the merge PR {closed[-1].number} was closed, and the bot opens no other from here")
         behind = {commit.sha: LeftOut(needs=frozenset([first.sha])) for commit in later}
         return TrialCatchUp(self._undecided, {first.sha: stuck, **behind} if stuck else {})
 

@@ -9,6 +9,7 @@ from reactor.ledger.entry import Entry, Evidence
 from reactor.model import Commit, State
 from reactor.render.text import one_line, plural, shorten, some
 from reactor.status.blockers import Blocker
+from reactor.status.carried import Carried
 from reactor.status.lag import day, lag_sentence
 from reactor.status.needs import needs_of, next_command
 from reactor.status.query import Row, Status
@@ -23,6 +24,7 @@ _STYLES = {
     "conflict": "red",
     State.REVERTED: "red",
 }
+_MOST_FILES = 10
 
 
 class Line(Struct, frozen=True):
@@ -38,7 +40,10 @@ def listing(status: Status, *, whole: bool) -> Iterator[Line]:
     if status.query.blockers:
         yield Line()
         yield from _blockers(status, whole=whole)
-    if whole or status.query.is_narrowed or not status.query.blockers:
+    if status.carried:
+        yield Line()
+        yield from _carried(status.carried, whole=whole or not status.query.blockers)
+    if whole or status.query.is_narrowed or not (status.query.blockers or status.carried):
         yield from _rows(status, whole=whole or status.query.is_narrowed)
     if command := next_command(status):
         yield Line()
@@ -64,6 +69,16 @@ def _summary(status: Status) -> Iterator[Line]:
         yield Line(f"  Waiting for more than {plural(status.query.max_age or 0, 'day')}: {names}", "red")
     if forecasts := Counter(row.forecast.outcome for row in status.rows if row.forecast):
         yield Line("  Forecast: " + ", ".join(f"{count} {outcome}" for outcome, count in forecasts.most_common()))
+
+
+def _carried(carried: Carried, *, whole: bool) -> Iterator[Line]:
+    yield Line(f"Carried: {plural(len(carried.commits), 'commit')} that upstream lacks", "bold")
+    for commit in carried.commits if whole else ():
+        yield Line(f"  {commit.sha[:10]} {_subject(commit)}  {one_line(commit.author_name)}")
+    if carried.conflicts:
+        yield Line("  Waiting commits that conflict with them, by file:", "yellow")
+    for path, count in carried.conflicts[:_MOST_FILES]:
+        yield Line(f"  {count:>5}  {one_line(path)}")
 
 
 def _needs(status: Status) -> Iterator[Line]:

@@ -106,6 +106,11 @@ class _TargetView:
             "states": Counter(row.entry.state for row in rows),
             "forecasts": Counter(row.forecast.outcome for row in rows if row.forecast),
             "hot_files": Counter(each.path for row in rows for each in _conflicts(row)).most_common(_HOT_FILES),
+            "carried": [
+                {"sha": each.sha, "subject": each.subject, "url": _url(ledger.fork.project, None, each.sha)}
+                for each in (status.carried.commits[::-1] if status.carried else ())
+            ],
+            "carried_files": status.carried.conflicts[:_HOT_FILES] if status.carried else (),
             "markers": [
                 self._link(row.entry.commit) | {"files": row.entry.markers} for row in rows if row.entry.markers
             ],

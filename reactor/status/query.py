@@ -21,6 +21,7 @@ from reactor.settings.patterns import matcher
 from reactor.settings.schema import Watch
 from reactor.status.advice import Advice
 from reactor.status.blockers import Blocker, TrialCatchUp, blockers_in, broke_the_gate, try_catch_up
+from reactor.status.carried import Carried, carried_by
 from reactor.status.forecast import Forecast, forecast, with_missing_names
 from reactor.workspace import Target, Workspace
 
@@ -37,6 +38,8 @@ class Query(Struct, frozen=True):
     blockers: bool = False
     # Also check each clean forecast for names that the target lacks, which takes a search of history.
     missing_names: bool = False
+    # The fork's own commits too. It takes the forecast.
+    carried: bool = False
     # In days.
     max_age: int | None = None
 
@@ -83,6 +86,7 @@ class Status(Struct, frozen=True, kw_only=True):
     blockers: list[Blocker]
     # The listed commits that `[watch]` selects, and that have waited undecided for longer than the query allows.
     overdue: list[Commit]
+    carried: Carried | None
 
     @property
     def missing_follow_ups(self) -> list[tuple[Commit, tuple[Commit, ...]]]:
@@ -130,7 +134,10 @@ def _status(ledger: Ledger, target: Target, query: Query, progress: Progress) ->
         for blocker in blockers_in(ledger, trial, settings.paths.barrier):
             if any(commit.sha in listed for commit in (blocker.commit, *blocker.blocks)):
                 blockers.append(blocker)
+    forecasts = {row.entry.commit.sha: row.forecast for row in rows if row.forecast}
+    tried = [row.entry.commit for row in rows if row.forecast]
     return Status(
+        carried=carried_by(ledger, tried, forecasts) if query.carried else None,
         query=query,
         ledger=ledger,
         overview=overview(ledger),
@@ -240,6 +247,11 @@ def status_json(status: Status) -> dict[str, Any]:
     }
     if status.query.blockers:
         document["blockers"] = [_blocker_json(blocker) for blocker in status.blockers]
+    if status.carried:
+        document["carried"] = [
+            {"sha": each.sha, "subject": each.subject, "author": each.author_name} for each in status.carried.commits
+        ]
+        document["carried_conflicts"] = [{"path": path, "count": count} for path, count in status.carried.conflicts]
     if status.query.max_age is not None:
         document["overdue"] = list(map(_commit_json, status.overdue))
     return document

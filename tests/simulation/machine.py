@@ -39,7 +39,8 @@ RED_BUNDLE = Theme("a red bundle", (3, 4, 7), {"people": 0.15, "bot": 2}, "broke
 EVERYONE = Theme("everyone", (4, 5, 8), {}, "conflict")
 MEETING = Theme("two people", (4, 4, 6), {"bot": 0.1, "upstream": 0.3, "maintainers": 0.3}, "conflict")
 AUTO_MERGE = Theme("auto-merge", (3, 4), {"people": 0.2}, "clean", {"auto_merge": "squash", "local_check": True})
-THEMES = (PAUSES,) * 7 + (MEETING,) * 3 + (BOT,) * 3 + (RED_BUNDLE,) * 2 + (AUTO_MERGE,) + (EVERYONE,) * 3
+MERGING = Theme("a fork that merges", (4, 6, 8), {"people": 0.15, "maintainers": 2}, "conflict", {"merges": True})
+THEMES = (PAUSES,) * 7 + (MEETING, BOT, EVERYONE, MERGING) * 3 + (RED_BUNDLE,) * 2 + (AUTO_MERGE,)
 
 
 @dataclass

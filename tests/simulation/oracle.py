@@ -11,6 +11,8 @@ from tests.support.hosted import git
 TOKEN = re.compile(r"token-\w+-\d+")
 CI_CHECKS = ("build", "lit")
 LEAK = "leaked.txt"
+# The branches that a rebase goes to. Only its own promise looks at them.
+STAGING = "staging"
 CLAIM = re.compile(r"^Reactor (?:Backport|Cherry-pick) Revision: ([0-9a-f]{40})", re.MULTILINE)
 
 
@@ -107,7 +109,7 @@ class Oracle:
         return next(change for change in self.changes if change.number == number)
 
     def look(self):
-        branches = self._branches()
+        branches = {name: sha for name, sha in self._branches().items() if STAGING not in name}
         pulls = {
             number: PullView(
                 number=number,
@@ -122,8 +124,10 @@ class Oracle:
                 auto_merges=bool(pull.auto_merge),
             )
             for number, pull in self._fork.pulls.items()
+            if pull.base == "main"
         }
         passes = frozenset(sha for sha, state in self._fork.statuses.items() if state == "success")
+        passes -= {sha for sha in passes if "Reactor-Rebased-From" in self.ask("log", "-1", "--format=%B", sha)}
         return View(branches.pop("main"), branches, pulls, passes)
 
     def _branches(self):

@@ -8,8 +8,6 @@ from tests.simulation.driver import KILLED
 from tests.simulation.oracle import CI_CHECKS, LEAK, Change, tokens_in_clone
 
 PROMISES = {}
-# A merge does not yet consult decisions, back-outs or other open PRs, so it is not held to them.
-MERGES_FOLLOW_THE_LEDGER = False
 MOST_POLLS_THAT_WRITE = 3
 CONVICTED = re.compile(r"^Reactor Skipped Revision: (\w{40})\n  Reason: failed", re.MULTILINE)
 SAYS_SO = re.compile(r"(?i)revert|wont-port|defer|refus|backed .*out|back-out|no longer|rewr[io]t")
@@ -106,7 +104,7 @@ def only_what_is_wanted(story, command):
         where = pull or f"the branch {branch}"
         if story.is_purged and (LEAK in oracle.files(head) or story.leak in oracle.history(head)):
             yield f"{where} brings back the purged file"
-        if pull is None or (pull.is_merge and not MERGES_FOLLOW_THE_LEDGER):
+        if pull is None:
             continue
         for change in oracle.brings(pull):
             asked = story.asked.get((pull.stands_for, change), 0)
@@ -189,7 +187,8 @@ def one_pull_request_for_a_change(story, command):
     oracle, before, after = story.oracle, command.before, command.after
 
     def held(pull):
-        if pull.is_merge and not MERGES_FOLLOW_THE_LEDGER:
+        # A merge cannot go around what another PR proposes.
+        if pull.is_merge:
             return set()
         # A probe brings less than it claims, and a revert brings no file.
         claimed = {oracle.commits[sha][0] for sha in oracle.claims(pull)}
@@ -262,9 +261,27 @@ def nothing_waits_unseen(story, command):
         has_a_part = any(path in oracle.files(after.main) for path in change.own_files)
         if not change.own_files or has_a_part or change.objections or change.was_reverted or change.kind == "reland":
             continue
-        if change.kind == "conflict" and change not in in_a_pull | was_in_a_pull and named.isdisjoint(change.commits):
+        # For a fork that merges, all waits behind its one open merge.
+        is_next = not (story.settings["merges"] and any(pull.is_merge for pull in after.open_pulls))
+        is_stuck = change.kind == "conflict" and is_next and change not in in_a_pull | was_in_a_pull
+        if is_stuck and named.isdisjoint(change.commits):
             yield f"{change} conflicts, has no PR, and is not named"
         names = (f"`#{change.number}`", *(sha[:12] for sha in change.commits))
         is_unseen = story.settings["dashboard"] and not any(name in dashboard for name in names)
         if is_unseen and change not in was_in_a_pull - in_a_pull:
             yield f"{change} waits, and the dashboard omits it"
+
+
+@promise("9. A rebase drops no patch unseen")
+def a_rebase_drops_no_patch_unseen(story, command):
+    oracle, main = story.oracle, command.after.main
+    for result in command.json.get("results", ()):
+        if result["target"] == "main" or command.is_explicit is False or not result["pull_request"]:
+            continue
+        if main != command.before.main:
+            yield f"`{command.line}` moved the branch that it rebases"
+        pull, files = story.fork.pulls[result["pull_request"]["number"]], oracle.files(result["commit"])
+        for path, text in oracle.files(main).items():
+            is_lost = not path.startswith(("up/", "broken/", "shared/")) and files.get(path) != text
+            if is_lost and not (pull.draft and "### Left out" in pull.body):
+                yield f"the rebase {pull.number} lacks the fork's {path}, and does not say so"

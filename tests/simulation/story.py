@@ -29,6 +29,7 @@ SETTINGS = {
     "local_check": (False, False, False, True),
     "max_drafts": (10, 10, 1),
     "dashboard": (False, True),
+    "merges": (False,) * 9 + (True,),
 }
 # Each conflict has a file of its own, which the fork has changed from the start.
 SHARED_FILES = [f"shared/{number}.txt" for number in range(8)]
@@ -134,6 +135,7 @@ class Story:
             (
                 f"pull_request.auto_merge = {value['auto_merge']}\n",
                 *(f"watch.{name} = {value[name]}\n" for name in ("bundle", "max_open", "max_drafts", "dashboard")),
+                'watch.mode = "merge"\n' if self.settings["merges"] else "",
                 f'[tests]\nci = ["build", "lit"]\nci_draft = {value["ci_draft"]}\n' if self.settings["ci"] else "",
                 check("test ! -e broken") if self.settings["local_check"] else "",
             )

@@ -31,7 +31,7 @@ def _ready(story):
 
 def merge(story, pull, method, keep="messages"):
     try:
-        story.fork.merge(pull, "merge" if "merge-" in pull.head else method, keep)
+        story.fork.merge(pull, "merge" if "merge-" in pull.head and method == "rebase" else method, keep)
     except MergeConflictError:
         return
     story.events["a PR is merged"] += 1
@@ -129,6 +129,20 @@ def maintainer_backs_out(story, pr, says_so=True):
         if oracle.holds(before, change) and not oracle.holds(after, change):
             change.objections[BACKED_OUT] = story.now
     _read_the_status(story)
+
+
+@step(meanwhile(1), pr=_landed)
+def maintainer_backs_out_by_command(story, pr):
+    oracle, before = story.oracle, story.fork.tip()
+    command = story.judge(story.run(f"backout --pr {pr} --reason 'It is slow.'", "maintainer"))
+    opened = [each["pull_request"] for each in command.json.get("results", ()) if each["pull_request"]]
+    if opened and not opened[0]["draft"]:
+        merge(story, story.fork.pulls[opened[0]["number"]], "squash")
+        if oracle.holds(before, oracle.change(pr)) and not oracle.holds(story.fork.tip(), oracle.change(pr)):
+            oracle.change(pr).objections[BACKED_OUT] = story.now
+        _read_the_status(story)
+    elif opened:
+        maintainer_closes(story, "newest")
 
 
 @step(lambda story: 0 if story.is_purged else meanwhile(0.4)(story))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.simulation.actors.steps import SOMETIMES_A_MISHAP, lacking, numbers, step
 from tests.simulation.actors.upstream import DROPPED
-from tests.simulation.oracle import TOKEN, Change
+from tests.simulation.oracle import STAGING, TOKEN, Change
 from tests.simulation.promises import Work
 from tests.support.hosted import git
 
@@ -120,7 +120,32 @@ def person_resolves(story, person, pr, bundle=False):
     _start(story, person, f"resolve --pr {pr}{' --bundle' * bundle}", [story.oracle.change(pr)])
 
 
-@step(0.6, person=_free, pause=(True, True, False), starts=True)
+@step(_to_pause(0.5), person=_free, pr=lambda story: numbers(_askable(story), story), starts=True)
+def person_catches_up_until(story, person, pr):
+    _start(story, person, f"cherrypick --until {story.oracle.change(pr).commits[-1]} --pause")
+
+
+@step(0.4, person=_free, skips=(False, False, True))
+def person_rebases(story, person, skips=False):
+    """They see it through at once, and settle each stop in the same way."""
+    command = story.judge(story.run(f"rebase --from main -t {STAGING}-{story.now} --pause", person))
+    while command.json.get("stop") and command.json["stop"]["conflicts"]:
+        worktree = Path(command.json["worktree"])
+        for path in command.json["stop"]["conflicts"]:
+            (worktree / path).parent.mkdir(exist_ok=True)
+            (worktree / path).write_text(story.oracle.files(story.fork.tip()).get(path, "settled\n"))
+            git(worktree, "add", "--", path)
+        command = story.judge(story.run("continue --skip" if skips else "continue", person, worktree))
+    if command.json.get("worktree"):
+        story.judge(story.run("abort", person, Path(command.json["worktree"])))
+
+
+@step(lambda story: 0.3 * bool(story.oracle.look().open_pulls), person=_free)
+def person_reviews(story, person):
+    story.judge(story.run(f"review {story.oracle.look().open_pulls[-1].number}", person))
+
+
+@step(lambda story: 15 if story.settings["merges"] else 0.6, person=_free, pause=(True, True, False), starts=True)
 def person_merges_upstream(story, person, pause=True):
     _start(story, person, f"merge{' --pause' * pause}")
 
@@ -205,19 +230,20 @@ def person_moves_the_clone(story, person, how):
 @step(
     lambda story: 5 * len(story.pauses),
     person=_paused,
-    option=("",) * 6 + ("--skip", "--publish"),
+    option=("",) * 12 + ("--skip", "--publish") * 2 + ("--defer later", "--wont-port never"),
     mishap=SOMETIMES_A_MISHAP,
     finishes=True,
 )
 def person_continues(story, person, option="", mishap=None):
     """They first resolve what is still in conflict, unless they skip the pick."""
     pause = story.pauses[person]
-    if option != "--skip" and person in _unedited(story):
+    skips = option not in ("", "--publish")
+    if not skips and person in _unedited(story):
         person_edits(story, person)
     if story.now > pause.shown_at + 1:
         story.events["a continue after other steps"] += 1
     command = story.run(f"continue {option}".strip(), person, None if pause.has_moved else pause.worktree, mishap)
-    if option == "--skip":
+    if skips:
         _skip(story, person, command)
     if pause.ignored_file and pause.ignored_file in command.ran.text:
         _heed_the_ignored_file(story, pause)
@@ -228,6 +254,12 @@ def person_continues(story, person, option="", mishap=None):
     _follow(story, person, pause, command)
     if story.pauses.get(person) is pause and not command.json.get("stop") and not pause.is_stashed:
         _look_for_markers(story, pause)
+
+
+@step(0.5, person=_unedited, finishes=True)
+def person_hands_over(story, person):
+    pause = story.pauses[person]
+    _follow(story, person, pause, story.run("continue --publish", person, None if pause.has_moved else pause.worktree))
 
 
 def _skip(story, person, command):

@@ -1,0 +1,138 @@
+"""Plans a merge by the ledger: what the fork has refused stays out, and what it has already is not merged again."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from reactor.errors import UsageError
+from reactor.ledger.entry import Detail, Entry
+from reactor.ledger.ledger import Ledger
+from reactor.model import Change, Commit, CommitId, State
+from reactor.pick.route import Passing, Waypoint
+from reactor.pick.source import Source
+from reactor.plan.barriers import Barriers
+from reactor.plan.choosing import whole_changes
+from reactor.plan.plan import REFUSED, Findings, MergePlan, Unwanted
+from reactor.plan.planner import descends_from
+from reactor.plan.request import Request
+from reactor.render.text import shorten
+
+
+def plan_merge(
+    request: Request, source: Source, tip: CommitId, ledger_with: Callable[[Sequence[Commit]], Ledger]
+) -> MergePlan:
+    """The plan for the target's tip. `ledger_with` gives the target's ledger, such that it knows some commits."""
+    assert request.merge
+    goal, warnings = _goal(request, source, tip)
+    request = replace(request, merge=replace(request.merge, to=goal))
+    commits = source.repo.log("--first-parent", "--reverse", goal, f"^{tip}")
+    plan = MergePlan(request=request, base=tip, base_tree=source.repo.tree_of(tip), steps=())
+    if commits:
+        plan = _by_the_ledger(plan, ledger_with(commits), commits)
+    if request.changes and not plan.steps:
+        warnings.append("Nothing was reverted: use `reactor backout`.")
+    return replace(plan, warnings=(*warnings, *plan.warnings))
+
+
+def unmerged_entries(ledger: Ledger, commits: Sequence[Commit]) -> tuple[list[Entry], list[Entry]]:
+    """Splits upstream's first-parent commits into those that a squashed merge has dealt with, and the rest."""
+    entries = [ledger.entry(commit) for commit in commits]
+    start = max((number for number, entry in enumerate(entries, 1) if _came_by_a_squash(entry)), default=0)
+    return entries[:start], entries[start:]
+
+
+def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -> MergePlan:
+    squashed, entries = unmerged_entries(ledger, commits)
+    entries, barrier_cautions, warnings = _up_to_a_barrier(plan, ledger, entries)
+    refused = [entry for entry in squashed if entry.state != State.LANDED]
+    refused += (each for entry in entries for each in _refused_in(ledger, entry))
+    unwanted = {entry.commit.sha: Unwanted(entry.commit, _why_not(ledger, entry)) for entry in refused}
+    coming = [entry.commit for entry in entries if entry.commit.sha not in unwanted]
+    return replace(
+        plan,
+        steps=tuple(Change.of(entry.commit) for entry in entries),
+        waypoints=tuple(waypoints_of(ledger, squashed, entries)),
+        unwanted=tuple(unwanted.values()),
+        picked=frozenset(entry.commit.sha for entry in entries if entry.state == State.LANDED),
+        findings=Findings(
+            reverts={commit.sha: revert for commit in coming if (revert := ledger.reverts.get(commit.sha))},
+            follow_ups={commit.sha: later for commit in coming if (later := ledger.follow_ups(commit))},
+            cautions=barrier_cautions,
+        ),
+        warnings=tuple(warnings),
+    )
+
+
+def _goal(request: Request, source: Source, tip: CommitId) -> tuple[CommitId, list[str]]:
+    assert request.merge and request.merge.to
+    repo, upstream = source.repo, source.upstream
+    if source.paths.map:
+        raise UsageError("merge-map", "A merge cannot move files, and paths.map is set.", remedy="Pick instead.")
+    goal, asked_at, warnings = CommitId(request.merge.to), request.asked_at.upstream, []
+    if asked_at and not descends_from(repo, upstream.tip, asked_at) and not descends_from(repo, upstream.tip, goal):
+        goal = repo.merge_base(goal, upstream.tip) or upstream.tip
+        warnings.append(f"Upstream has rewritten its history, so the merge goes no further than {goal[:12]}.")
+    if repo.merge_base(tip, goal) is None:
+        raise UsageError(
+            "unrelated-histories",
+            f"{request.target} shares no history with {upstream.name}, so it cannot be merged.",
+            remedy="Check --upstream, or use `reactor cherrypick`.",
+        )
+    return goal, warnings
+
+
+def _came_by_a_squash(entry: Entry) -> bool:
+    return entry.evidence is not None and entry.evidence.detail == Detail.MERGE
+
+
+def _up_to_a_barrier(
+    plan: MergePlan, ledger: Ledger, entries: list[Entry]
+) -> tuple[list[Entry], dict[CommitId, str], list[str]]:
+    """The entries that the merge may take, a caution for each that follows a barrier which stays out, and a warning."""
+    position = {entry.commit.sha: number for number, entry in enumerate(entries)}
+    barriers = Barriers(ledger, ledger.source.paths.barrier)
+    if not plan.merge.in_steps:
+        coming = {entry.commit.sha for entry in entries if entry.state not in REFUSED}
+        for entry in (each for each in entries if each.commit.sha in coming):
+            if barrier := barriers.before(entry.commit, coming):
+                caution = f"This goes past the barrier {barrier.commit.name}, which is {barrier.state}."
+                return entries, {entry.commit.sha: caution}, []
+        return entries, {}, []
+    barrier = next((each for each in barriers.lacking if each.commit.sha in position), None)
+    if barrier is None:
+        return entries, {}, []
+    whole = next(whole_changes(ledger.source, [barrier.commit]))
+    places = [position[commit.sha] for commit in whole.commits if commit.sha in position]
+    before = entries[: min(places)]
+    if barrier.state in REFUSED or any(each.state not in (State.LANDED, *REFUSED) for each in before):
+        how = f"is {barrier.state}" if barrier.state in REFUSED else "gets a PR of its own"
+        return before, {}, [f"The merge ends before the barrier {barrier.commit.name}, which {how}."]
+    return entries[: max(places) + 1], {}, []
+
+
+def _refused_in(ledger: Ledger, entry: Entry) -> list[Entry]:
+    """The entry, if the fork has decided against it. For one of upstream's merges, it may be some of its commits."""
+    if entry.state in REFUSED or not entry.missing_parts:
+        return [entry] * (entry.state in REFUSED)
+    first, *others = entry.commit.parents
+    parts = map(ledger.entry, ledger.source.repo.log("--reverse", "--no-merges", *others, f"^{first}"))
+    return [part for part in parts if part.state in REFUSED]
+
+
+def _why_not(ledger: Ledger, entry: Entry) -> str:
+    reason = f" ({shorten(entry.evidence.reason, 200)})" if entry.evidence and entry.evidence.reason else ""
+    return f"it is {entry.state} on {ledger.target}{reason}"
+
+
+def waypoints_of(ledger: Ledger, squashed: Sequence[Entry], entries: Sequence[Entry]) -> Iterator[Waypoint]:
+    """An early pick matters to git only where a later commit changes the same files."""
+    yield from (Waypoint(Passing.SQUASHED, entry.commit.sha) for entry in squashed[-1:])
+    has_picks = any(entry.state == State.LANDED for entry in entries)
+    paths = ledger.paths_of([entry.commit for entry in entries]) if has_picks else {}
+    last_change = {path: sha for sha, changed in paths.items() for path in changed}
+    for entry in entries:
+        sha = entry.commit.sha
+        if entry.state in REFUSED:
+            yield Waypoint(Passing.WITHOUT, sha)
+        elif entry.state == State.LANDED and any(last_change[path] != sha for path in paths[sha]):
+            yield Waypoint(Passing.PICKED, sha)

@@ -1,0 +1,58 @@
+"""Plans the carrying of a branch's own commits onto another branch of the fork."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from reactor.git.repo import Repo
+from reactor.ledger.ledger import Ledger
+from reactor.model import Change, Commit, CommitId
+from reactor.plan.plan import Findings, RebasePlan
+from reactor.plan.request import Request
+from reactor.render.revisions import Trailer
+
+
+def plan_rebase(request: Request, rebased: Ledger, tip: CommitId) -> RebasePlan:
+    """The plan for the target's tip. `rebased` is the ledger of the branch that the commits come from."""
+    repo, own = rebased.source.repo, [*rebased.own, f"^{tip}"]
+    # As `git rebase` does, it makes a line of the history. What a merge commit itself changed comes up as a conflict.
+    commits = repo.log("--no-merges", "--topo-order", "--reverse", *own)
+    commits = [commit for commit in commits if commit.sha[:12] not in request.later]
+    present = dict(_taken_by_upstream(rebased, commits, tip)) | dict(_on_the_target(rebased, commits, tip))
+    lacking = (commit for commit in commits if commit.sha not in present)
+    return RebasePlan(
+        request=request,
+        base=tip,
+        base_tree=repo.tree_of(tip),
+        steps=tuple(map(Change.of, commits)),
+        findings=Findings(present=present, missing=tuple(replace(each, message=each.subject) for each in lacking)),
+        source_tip=rebased.tip,
+    )
+
+
+def _on_the_target(rebased: Ledger, commits: Sequence[Commit], tip: CommitId) -> Iterator[tuple[CommitId, str]]:
+    """The commits of which the target has a copy: by git's patch ids, or by an earlier rebase's trailer."""
+    repo = rebased.source.repo
+    distinct = set(repo.shas("--cherry-pick", "--right-only", "--no-merges", f"{tip}...{rebased.tip}"))
+    marked = repo.log("--fixed-strings", f"--grep={Trailer.REBASED_FROM}", tip, f"^{rebased.tip}")
+    copies = {sha: copy.sha for copy in marked for sha in Trailer.REBASED_FROM.values_in(copy.message)}
+    for commit in commits:
+        if commit.sha in copies:
+            yield commit.sha, f"the target has it as {copies[commit.sha][:12]}"
+        elif commit.sha not in distinct:
+            yield commit.sha, "the target has the same patch"
+
+
+def _taken_by_upstream(rebased: Ledger, commits: Sequence[Commit], tip: CommitId) -> Iterator[tuple[CommitId, str]]:
+    """The picks of upstream commits that the target has. One that changes other files too may hold more than that."""
+    repo = rebased.source.repo
+    for commit in commits:
+        claims = [claim for claim in rebased.picked_by.get(commit.sha, ()) if claim.is_pick and claim.sure]
+        originals = repo.commits([claim.sha for claim in claims])
+        is_a_mere_pick = bool(originals) and _paths(repo, [commit]) <= _paths(repo, originals)
+        if is_a_mere_pick and all(repo.is_ancestor(each.sha, tip) for each in originals):
+            yield commit.sha, f"upstream has it as {', '.join(each.name for each in originals[:5])}"
+
+
+def _paths(repo: Repo, commits: Sequence[Commit]) -> set[str]:
+    return {change.path for commit in commits for change in repo.changes_of(commit)}

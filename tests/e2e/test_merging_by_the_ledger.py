@@ -1,0 +1,231 @@
+"""A merge honours what the fork has decided, and the bot gets past conflicts and barriers."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.world import check, lines, outcomes
+
+BOT = 'watch.mode = "merge"'
+
+
+def new_files(world, revision="main"):
+    return [path for path in world.fork.paths(revision) if path.startswith("f")]
+
+
+def merged_commit(world, pull):
+    return world.fork.git("rev-parse", f"{pull.head}^2")
+
+
+def decide(world, verb, pull):
+    world.fork.commit({"decided": pull.merge_commit}, f"No\n\nReactor {verb} Revision: {pull.merge_commit}")
+
+
+def land(world, method="merge", **how):
+    (pull,) = world.fork.open_pulls()
+    world.fork.merge(pull, method, **how)
+    return pull
+
+
+@pytest.mark.parametrize(("verb", "state"), [("WontPort", "wont-port"), ("Defer", "deferred")])
+def test_what_the_fork_refused_stays_out_even_though_it_conflicts(world, verb, state):
+    refused = world.conflicting_pull()
+    world.new_files(1)
+    decide(world, verb, refused)
+    own = world.fork.read("main", "a.txt")
+
+    result = world.run("merge --json").result
+
+    assert [(pick["pr"], pick["action"]) for pick in result["picks"]] == [(1, "leave-out"), (2, "merge")]
+    pull = land(world)
+    assert not pull.draft and f"it is {state} on main" in pull.body
+    assert (world.fork.read("main", "a.txt"), new_files(world)) == (own, ["f2.txt"])
+    assert world.states() == {1: state}
+
+
+def test_a_refused_commit_can_still_be_backported_after_the_merge(world):
+    first, _ = world.new_files(2)
+    decide(world, "Defer", first)
+    world.run("merge")
+    land(world)
+
+    world.backport(first)
+    land(world, "squash")
+
+    assert (new_files(world), world.states()) == (["f1.txt", "f2.txt"], {})
+
+
+def test_a_pick_that_the_fork_reverted_does_not_come_back(world):
+    first, _ = world.new_files(2)
+    world.backport(first)
+    land(world, "squash")
+    world.run("backout --pr 1 --reason 'It is slow.'")
+    land(world, "squash")
+
+    world.run("merge")
+    land(world)
+
+    assert (new_files(world), world.states()) == (["f2.txt"], {1: "reverted"})
+
+
+def test_a_refused_commit_behind_a_conflict_is_reverted_after_the_merge(world):
+    world.conflicts_in("x")
+    refused, _ = world.new_files(2)
+    decide(world, "WontPort", refused)
+    worktree = Path(world.run("merge --pause --json", expect=3).json["worktree"])
+    (worktree / "x").write_text("both\n")
+
+    world.run("continue")
+    land(world)
+
+    assert (new_files(world), world.states()) == (["f3.txt"], {2: "wont-port"})
+
+
+def test_an_early_pick_goes_once_upstream_has_reverted_it(world):
+    (first,) = world.new_files(1)
+    world.backport(first)
+    land(world, "squash")
+    world.upstream.land({"f1.txt": None}, "Revert it", f"This reverts commit {first.merge_commit}.")
+
+    world.run("merge")
+
+    assert "picked 1 of them early" in land(world).body
+    assert new_files(world) == []
+
+
+def test_a_merge_that_upstream_takes_back_later_is_a_draft(world):
+    (first,) = world.new_files(1)
+    world.upstream.land({"f1.txt": None}, "Revert it", f"This reverts commit {first.merge_commit}.")
+
+    result = world.run(f"merge --to {first.merge_commit} --json").result
+
+    assert result["pull_request"]["draft"] and "Upstream reverted #1" in result["warnings"][0]
+
+
+def test_a_merge_that_uses_a_name_of_a_refused_commit_is_a_draft(world):
+    refused = world.upstream.land({"helper.py": "def count_tiles():\n    return 1\n"})
+    world.upstream.land({"user.py": "from helper import count_tiles\n\ncount_tiles()\n"})
+    decide(world, "WontPort", refused)
+
+    result = world.run("merge --json").result
+
+    assert result["pull_request"]["draft"] and "uses count_tiles, which came with #1" in result["warnings"][0]
+
+
+def test_a_refusal_takes_the_commit_out_of_the_open_merge_and_keeps_its_resolution(world):
+    world.settings(BOT)
+    (refused,) = world.new_files(1)
+    world.conflicts_in("x")
+    worktree = Path(world.run("merge --pause --json", expect=3).json["worktree"])
+    (worktree / "x").write_text("both\n")
+    branch = world.run("continue --json").result["branch"]
+    decide(world, "WontPort", refused)
+
+    world.run("poll")
+
+    assert (new_files(world, branch), world.fork.read(branch, "x")) == ([], "both\n")
+
+
+@pytest.mark.parametrize("keep", ["nothing", "body", "messages"])
+def test_after_a_squashed_merge_the_next_goes_on_from_there_with_its_reverts(world, keep):
+    world.settings(BOT)
+    world.new_files(1)
+    world.upstream.land({"a.txt": lines(l5="first")})
+    world.run("merge --revert 1")
+    land(world, "squash", keep=keep)
+    assert world.run("poll --json").json["results"] == []
+    assert world.states() == {1: "reverted", 2: "landed"}
+    world.upstream.land({"a.txt": lines(l5="second")})
+
+    world.run("poll")
+
+    assert not land(world).draft
+    assert (new_files(world), world.fork.read("main", "a.txt")) == ([], lines(l5="second"))
+    assert world.states() == {1: "reverted"}
+
+
+def test_the_commits_of_a_rebase_merged_pr_are_reverted_newest_first(world):
+    world.upstream.land_series([({"f": f"{n}\n"}, f"Step {n}") for n in range(3)], "rebase")
+    world.fork.commit({"own": "x\n"})
+
+    result = world.run("merge --revert 1 --json").result
+
+    assert (result["outcome"], new_files(world, result["commit"])) == ("clean", [])
+
+
+def test_the_bot_merges_what_is_clean_and_then_just_the_conflict(world):
+    world.settings(BOT)
+    (safe,) = world.new_files(1)
+    conflicting = world.conflicting_pull()
+    world.new_files(1)
+
+    world.run("poll")
+    assert merged_commit(world, world.fork.only_pull()) == safe.merge_commit
+    land(world)
+    (concern,) = world.run("poll --json").json["needs_a_person"]
+
+    (draft,) = world.fork.open_pulls()
+    assert (merged_commit(world, draft), draft.draft) == (conflicting.merge_commit, True)
+    assert concern["pull_request"] == draft.number
+    worktree = Path(world.run(concern["command"].removeprefix("reactor ") + " --json", expect=3).json["worktree"])
+    (worktree / "a.txt").write_text(lines(l5="both"))
+    world.run("continue")
+    land(world)
+    world.run("poll")
+    land(world)
+    assert new_files(world) == ["f1.txt", "f3.txt"]
+
+
+@pytest.mark.parametrize("command", ["poll", "merge"])
+def test_a_first_commit_that_a_resolver_settles_is_a_resolved_draft(world, command):
+    world.settings(BOT, "resolver.command = 'echo both > x'")
+    world.conflicts_in("x")
+
+    world.run(command)
+
+    pull = world.fork.only_pull()
+    assert pull.draft and "[RESOLVED]" in pull.title and world.fork.read(pull.head, "x") == "both\n"
+
+
+def test_a_resolved_merge_that_fails_its_tests_is_a_red_draft(world):
+    world.settings(BOT, "resolver.command = 'echo both > x'", check("! grep -q both x"))
+    world.conflicts_in("x")
+
+    result = world.run("poll --json").result
+
+    assert (outcomes(result), result["tests"]["verdict"]) == ({1: "resolved"}, "failed")
+    assert world.fork.only_pull().draft
+
+
+def test_a_barrier_gets_a_pr_of_its_own(world):
+    world.settings(BOT, 'paths.barrier = ["llvm-hash"]')
+    pulls = [*world.new_files(1), world.upstream.land({"llvm-hash": "2\n"}), world.new_files(2)[-1]]
+
+    for pull in pulls:
+        world.run("poll")
+        assert merged_commit(world, world.fork.open_pulls()[0]) == pull.merge_commit
+        land(world)
+
+
+def test_the_bot_waits_at_a_deferred_barrier(world):
+    world.settings(BOT, 'paths.barrier = ["llvm-hash"]')
+    decide(world, "Defer", world.upstream.land({"llvm-hash": "2\n"}))
+    world.new_files(1)
+
+    (concern,) = world.run("poll --json").json["needs_a_person"]
+
+    assert (world.fork.pulls, concern["kind"]) == ({}, "barrier")
+    assert world.run("merge --json").result["pull_request"]["draft"]
+
+
+def test_a_merge_that_a_person_closed_is_named_and_holds_no_pick_back(world):
+    world.settings(BOT)
+    world.new_files(2)
+    world.run("poll")
+    assert world.states() == {1: "open", 2: "open"}
+    world.fork.only_pull().state = "closed"
+
+    (concern,) = world.run("poll --json").json["needs_a_person"]
+
+    assert (world.fork.open_pulls(), concern["commits"][0]["pr"]) == ([], 1)
+    assert world.states() == {1: "pending", 2: "pending"}
