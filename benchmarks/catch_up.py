@@ -15,7 +15,7 @@ from tests.support.hosted import git
 CONFLICT = re.compile(rb"^<{7} [^\n]*\n.*?^={7}\r?\n(.*?)^>{7} [^\n]*\n", re.MULTILINE | re.DOTALL)
 
 
-def take_upstreams_side(worktree: Path, paths: list[str]) -> None:
+def take_the_picks_side(worktree: Path, paths: list[str]) -> None:
     """Hunk by hunk where there are markers, and else the whole file. The result need not compile."""
     for path in paths:
         file = worktree / path
@@ -52,7 +52,7 @@ def main() -> None:
             stop = document["stop"]
             assert stop and stop["sha"] not in stops, document["results"][0]["warnings"]
             stops.add(stop["sha"])
-            take_upstreams_side(Path(document["worktree"]), stop["conflicts"])
+            take_the_picks_side(Path(document["worktree"]), stop["conflicts"])
             run, document = reactor("continue")
             seconds.append(run.seconds)
             waiting = len(stop["waiting"])

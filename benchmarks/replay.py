@@ -2,6 +2,7 @@
 
 import csv
 import re
+import statistics
 import subprocess
 import tempfile
 from collections import Counter
@@ -12,8 +13,10 @@ from benchmarks import scratch
 from benchmarks.scratch import plain_git
 from reactor.engine.engine import Engine
 from reactor.engine.result import Result
-from reactor.model import PickOutcome, no_progress
+from reactor.engine.run import Run
+from reactor.model import Merge, PickOutcome, no_progress
 from reactor.plan.request import Options
+from reactor.resolve.brief import write_brief
 from reactor.resolve.resolution import ResolvedBy
 from reactor.resolve.resolvers import check_model
 from reactor.settings.reading import parse_settings
@@ -33,12 +36,17 @@ class Case(NamedTuple):
     git: str
 
 
-def dry_run(fork: Path, upstream: Path, case: Case, settings: Settings, *, force: bool = False) -> Result:
+class Replayed(NamedTuple):
+    engine: Engine
+    result: Result
+
+
+def dry_run(fork: Path, upstream: Path, case: Case, settings: Settings, *, force: bool = False) -> Replayed:
     git(fork, "update-ref", "refs/heads/main", case.onto)
     engine = Engine(Workspace(WorkspaceOptions(str(fork), upstream=str(upstream)), no_progress, settings))
     targets = engine.workspace.fetched_targets(())
     (request,) = engine.requests.named(targets, (), [case.upstream], Options(dry_run=True, force=force), bundle=False)
-    return engine.carry_out(request)
+    return Replayed(engine, engine.carry_out(request))
 
 
 def quotes_rightly(fork: Path, commit: str, upstream: str) -> bool:
@@ -93,13 +101,29 @@ def conflicted_paths(fork: Path, case: Case) -> list[str]:
     return paths
 
 
+def models_brief(fork: Path, engine: Engine, result: Result) -> tuple[str, str]:
+    """The brief for what is left of a conflict, and how it gives upstream's patch for the conflicted files."""
+    assert result.plan
+    (pick,), target = result.picks, engine.observer.target_of(result.request)
+    task = engine.replayer(target).resolving(Run(plan=result.plan)).task(pick, Merge(pick.tree, pick.conflicts))
+    brief = write_brief(target.source.picker(task.base), task, ["**"], has_tools=True)
+    patch = git(fork, "diff", "-M", f"{pick.commit.sha}^", pick.commit.sha)
+    files = [text for text in f"\n{patch}".split("\ndiff --git ")[1:] if "\n@@ " in text]
+    names = {Path(conflict.path).name for conflict in pick.conflicts}
+    conflicted = (text for text in files if Path(text.partition("\n")[0]).name in names)
+    if all(text.partition("\n@@ ")[2].rstrip() in brief for text in conflicted):
+        return brief, "the whole patch"
+    return brief, "says how to get it" if "`read_upstream` gives" in brief else "CUT"
+
+
 def replay(fork: Path, upstream: Path, cases: list[Case], settings: Settings) -> None:
     tally: Counter[str] = Counter()
+    brief_sizes = []
     for case in cases:
-        result = dry_run(fork, upstream, case, settings)
+        engine, result = dry_run(fork, upstream, case, settings)
         if case.git == "conflict" and result.plan and result.plan.findings.present:
             tally["conflict cases that the fork had picked before, and that are forced"] += 1
-            result = dry_run(fork, upstream, case, settings, force=True)
+            engine, result = dry_run(fork, upstream, case, settings, force=True)
         if result.outcome == PickOutcome.ERROR:
             tally[f"{case.git} cases, error"] += 1
             print("ERROR", case.upstream, case.onto, result.error, flush=True)
@@ -107,6 +131,10 @@ def replay(fork: Path, upstream: Path, cases: list[Case], settings: Settings) ->
         verdict = judge_clean(fork, case, result) if case.git == "clean" else judge_conflict(fork, case, result)
         (pick,) = result.picks
         tally[f"{case.git} cases, {verdict}"] += 1
+        if verdict == "left":
+            brief, how = models_brief(fork, engine, result)
+            brief_sizes.append(len(brief))
+            tally[f"briefs of the left cases: {how}"] += 1
         if pick.resolved_by in (ResolvedBy.COMMAND, ResolvedBy.MODEL):
             tally[f"{case.git} cases, {verdict}, of which by the {pick.resolved_by}, {pick.confidence}"] += 1
         if case.git == "clean" and result.warnings:
@@ -118,6 +146,8 @@ def replay(fork: Path, upstream: Path, cases: list[Case], settings: Settings) ->
             print(verdict, case.upstream[:12], "onto", case.onto[:12], *notes, flush=True)
     for kind, count in sorted(tally.items()):
         print(f"{kind}: {count}")
+    if brief_sizes:
+        print(f"characters of a brief: median {statistics.median(brief_sizes):.0f}, largest {max(brief_sizes)}")
 
 
 def settings_from(path: Path | None) -> Settings:

@@ -172,7 +172,8 @@ def landed_means_that_the_target_has_it(story, command):
     oracle = story.oracle
     files = oracle.files(command.after.main)
     for entry in (entry for target in command.json.get("targets", ()) for entry in target["entries"]):
-        change, edits = oracle.commits[entry["sha"]]
+        # A commit inside one of upstream's merges is listed only once the fork has reverted it.
+        change, edits = oracle.commits.get(entry["sha"], (None, ()))
         if entry["state"] != "landed" or change.was_reverted or change.kind == "revert":
             continue
         lacking = [path for edit in edits for path in edit if path in change.own_files and path not in files]
