@@ -27,7 +27,7 @@ def is_unchanged(fork: Path, copy: str) -> bool:
     show = ("log", "-1", "--format=%an %ae %ad%n%B")
     own, _, added = git(fork, *show, copy).partition("Reactor-Rebased-From: ")
     original, *others = added.split("\n")
-    return own.rstrip() == git(fork, *show, original) and all(line.startswith("Reactor-") for line in others)
+    return own.rstrip() == git(fork, *show, original).rstrip() and all(line.startswith("Reactor-") for line in others)
 
 
 def main() -> None:

@@ -1,43 +1,35 @@
 """The commands, as Typer sees them."""
 
 import sys
-from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
 from reactor import __version__
-from reactor.cli.backport import backout, backport, cherrypick, merge, rebase
-from reactor.cli.decide import defer, wont_port
-from reactor.cli.demo import demo
-from reactor.cli.doctor import doctor
-from reactor.cli.event import event, poll
-from reactor.cli.init import init
-from reactor.cli.resolve import abort, resolve, resume
-from reactor.cli.review import review
-from reactor.cli.status import status
 from reactor.cli.terminal import Terminal
 from reactor.errors import UsageError
 
-COMMANDS: dict[str, Callable[..., None]] = {
-    "backport": backport,
-    "cherrypick": cherrypick,
-    "merge": merge,
-    "rebase": rebase,
-    "backout": backout,
-    "review": review,
-    "status": status,
-    "sync-gap": status,
-    "defer": defer,
-    "wont-port": wont_port,
-    "resolve": resolve,
-    "continue": resume,
-    "abort": abort,
-    "poll": poll,
-    "event": event,
-    "init": init,
-    "doctor": doctor,
-    "demo": demo,
+#: Each command's function in `reactor.cli`. Its module is imported only when it runs.
+COMMANDS = {
+    "backport": "backport:backport",
+    "cherrypick": "backport:cherrypick",
+    "merge": "backport:merge",
+    "rebase": "backport:rebase",
+    "backout": "backport:backout",
+    "review": "review:review",
+    "status": "status:status",
+    "sync-gap": "status:status",
+    "defer": "decide:defer",
+    "wont-port": "decide:wont_port",
+    "resolve": "resolve:resolve",
+    "continue": "resolve:resume",
+    "abort": "resolve:abort",
+    "poll": "event:poll",
+    "event": "event:event",
+    "init": "init:init",
+    "doctor": "doctor:doctor",
+    "demo": "demo:demo",
 }
 
 
@@ -53,9 +45,10 @@ def make_app(wanted: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        description = "The same as status." if name == "sync-gap" else COMMANDS[name].__doc__
+        command = resolve_name(f"reactor.cli.{COMMANDS[name]}")
+        description = "The same as status." if name == "sync-gap" else command.__doc__
         # Without a short_help, the list of commands cuts each line off.
-        app.command(name, help=description, short_help=description)(COMMANDS[name])
+        app.command(name, help=description, short_help=description)(command)
     return app
 
 

@@ -12,6 +12,7 @@ from reactor.git.history import changed_files, patch_ids
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError
 from reactor.model import Blob, Commit, CommitId, FileChange
+from reactor.pick.pairing import FileLines
 from reactor.pick.picker import Picker
 from reactor.settings.patterns import matcher
 from reactor.settings.schema import Paths
@@ -23,6 +24,7 @@ T = TypeVar("T")
 Lines = Counter[tuple[str, bytes]]
 
 _MOST_KEPT_TEXTS = 300
+_MOST_KEPT_FILES = 16
 
 
 def size(lines: Lines) -> int:
@@ -69,6 +71,8 @@ class Contents:
         self._edits: dict[FilePair, list[Edit]] = {}
         self._taken_changes: dict[CommitId, dict[str, FileChange]] = {}
         self.text = lru_cache(_MOST_KEPT_TEXTS)(self._text)
+        #: The lines of `text`, which are counted from 1.
+        self.lines = lru_cache(_MOST_KEPT_FILES)(lambda blob: FileLines(self.text(blob)))
         self._lines: dict[FilePair, Counter[bytes]] = {}
 
     def save(self) -> None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from reactor.git.diffs import Edit, Hunk, Lines
 from reactor.git.history import renames
 from reactor.ledger.contents import Contents, meaningful_lines
 from reactor.model import Blob, Commit, CommitId, FileChange
-from reactor.pick.pairing import FileLines
 
 #: Names a part among those of its commit: the fork's path, and the part's number in that file.
 PartName = tuple[str, int]
@@ -43,8 +42,14 @@ def touches(one: Lines, other: Lines) -> bool:
 
 def lines_in(text: bytes, spans: Iterable[Lines]) -> set[bytes]:
     """The meaningful lines in these ranges of a text, as `Contents.text` gives it."""
-    lines = text[1:].split(b"\n")
+    lines = _split(text)
     return set(meaningful_lines(b"\n".join(line for first, end in spans for line in lines[first:end])))
+
+
+# Each part of a file asks about the same few versions of it.
+@lru_cache(8)
+def _split(text: bytes) -> list[bytes]:
+    return text[1:].split(b"\n")
 
 
 class Part:
@@ -134,7 +139,7 @@ class Part:
         ours = lines_in(text, (new for _, new in place)) if place else set()
         if self.added and is_most(len(self.added & ours), self.added):
             return Sight.THERE
-        if self.added and (place or not self.removed) and self._has_moved_within(text):
+        if self.added and (place or not self.removed) and self._has_moved_within(file):
             return Sight.THERE
         if not place:
             return Sight.MISSING
@@ -143,14 +148,14 @@ class Part:
             return Sight.REPLACED if ours else Sight.THERE
         return Sight.MISSING_BESIDE_A_CHANGE if self.removed and not gone else Sight.DIFFERENT
 
-    def _has_moved_within(self, text: bytes) -> bool:
+    def _has_moved_within(self, file: Blob) -> bool:
         """Whether the file has gained the new lines elsewhere in the same function, or under the same heading."""
         assert self.edit
-        before = self._contents.text(self.change.old)
+        before, text = self._contents.text(self.change.old), self._contents.text(file)
         gained = {line for line in self.added if text.count(line) > before.count(line)}
         if not is_most(len(gained), self.added):
             return False
-        theirs, ours = FileLines(self._contents.text(self.change.new)), FileLines(text)
+        theirs, ours = self._contents.lines(self.change.new), self._contents.lines(file)
         line = max(sorted(gained), key=len)
         meant = next(number for number in theirs.numbers[line] if number > self.edit.new[0])
         # A line that replaces another belongs with its neighbours, whereas a new one may stand anywhere in its block.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
@@ -206,8 +206,7 @@ class TipCheck:
             for name, undoer in undoers.items()
             if undoer and (evidence.outcome or has_lost_all(name[0], undoer))
         }
-        sights = [self._sight(part, self._tip) for part in parts.values()] if undone else []
-        is_all_undone = Sight.THERE not in sights and 2 * sum(sight.is_missing for sight in sights) > len(sights)
+        is_all_undone = bool(undone) and self._has_lost_most(parts.values())
         if not is_all_undone and not evidence.outcome:
             # A later pick that takes out a part of an earlier one follows upstream, if not line by line.
             undone = {name: undoer for name, undoer in undone.items() if undoer not in self._picks}
@@ -217,6 +216,12 @@ class TipCheck:
             lacking=tuple(name for name in evidence.lacking if is_owed(parts[name])),
             is_all_undone=is_all_undone,
         )
+
+    def _has_lost_most(self, parts: Collection[Part]) -> bool:
+        """Whether most of the parts are missing from the tip, and none is there."""
+        if any(self._sight(part, self._tip) == Sight.THERE for part in parts):
+            return False
+        return 2 * sum(self._sight(part, self._tip).is_missing for part in parts) > len(parts)
 
     def _undoer(self, part: Part) -> CommitId | None:
         """The last of the fork's commits to take the part out."""
