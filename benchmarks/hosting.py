@@ -11,8 +11,8 @@ from tests.support.hosted import git
 from tests.support.world import FORK, UPSTREAM
 
 # The real fork has 2,973 files, of 53 MB.
-_FILES = 3000
-_LINES = 400
+FILES = 3000
+_LINES_IN_ALL = 1_200_000
 
 
 class Hosting:
@@ -24,14 +24,14 @@ class Hosting:
         self.fork = self.github.create(FORK)
         self.environment = {**self.github.environment(), "REACTOR_CACHE_DIR": str(folder / "cache")}
 
-    def make_up(self, pulls: int) -> None:
-        """A tree of Triton's size, and upstream PRs that each change three files of their own."""
+    def make_up(self, pulls: int, count: int = FILES) -> None:
+        """A tree of Triton's size in `count` files, and upstream PRs that each change three files of their own."""
         chance = random.Random(0)
         files = {
             f"lib/part{n % 25}/unit{n % 12}/file{n}.cpp": "".join(
-                f"  auto value{line} = compute({chance.getrandbits(48)});\n" for line in range(_LINES)
+                f"  auto value{line} = compute({chance.getrandbits(48)});\n" for line in range(_LINES_IN_ALL // count)
             )
-            for n in range(_FILES)
+            for n in range(count)
         }
         self.upstream.commit(files, "Start")
         self.upstream.git("push", "-q", self.fork.path, "main")

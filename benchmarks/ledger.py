@@ -111,6 +111,9 @@ def speed(fork: Path) -> None:
     print(f"{len(target['entries'])} commits: {target['counts']}; frontier {target['frontier'][:10]}")
     print(f"git log -p | git patch-id: {bare:.2f} s for {len(runs[0][0].output.splitlines())} patches")
     print(f"status, cold: {cold:.2f} s ({cold / bare:.2f} of that), {runs[0][1].megabytes:.0f} MB")
+    shutil.rmtree(fork / "reactor")
+    page = reactor(fork, "status", "--html", str(fork.with_name("page.html")))
+    print(f"status --html, cold: {page.seconds:.1f} s ({page.seconds / cold:.1f} of cold), {page.megabytes:.0f} MB")
     print(f"status, warm: {warm:.2f} s ({warm / bare:.2f} of that)")
 
 
@@ -129,7 +132,7 @@ def forecast(fork: Path) -> None:
 
 def growth(fork: Path) -> None:
     """Made-up histories. Of ten commits the fork has six by revision line, one without a word, and lacks three."""
-    for size in (2000, 20_000):
+    for size in (5000, 50_000):
         root = fork.with_name(f"made-up-{size}")
         upstream, ours = Hosted(root, "upstream"), Hosted(root, "fork")
         upstream.commit({"start": "start\n"}, "Start")

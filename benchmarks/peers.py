@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks import scratch
-from benchmarks.hosting import Hosting
+from benchmarks.hosting import FILES, Hosting
 from benchmarks.scratch import Measured, measure, median_seconds
 from tests.support.github_server import TOKEN
 from tests.support.hosted import Pull, git
@@ -91,6 +91,7 @@ def main() -> None:
     parser = scratch.parser(f"{__doc__} Without clones, it makes up a tree of Triton's size.", needs_clones=False)
     parser.add_argument("--peer-python", default=sys.executable, help="a Python that has cherry-picker 2.7")
     parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--files", type=int, default=FILES, help="in the made-up tree")
     arguments = parser.parse_args()
     scratch.compile_reactor()
     with tempfile.TemporaryDirectory() as folder:
@@ -98,7 +99,7 @@ def main() -> None:
         if arguments.fork:
             hosting.borrow(arguments.fork, arguments.upstream or arguments.fork, scratch.FORK_TIP)
         else:
-            hosting.make_up(BUNDLE)
+            hosting.make_up(BUNDLE, arguments.files)
         race = Race(hosting, arguments.peer_python)
         pulls = clean_pulls(race)
         one_by_one(race, pulls[: arguments.rounds], "one PR")

@@ -37,6 +37,7 @@ class Observer:
     def look_again(self, target: Target) -> None:
         self.pulls.look_again()
         target.source.upstream.look_again()
+        target.source.upstream.ask_ahead()
 
     def tips(self, target: Target) -> Tips:
         return Tips(target.fork.tip(target.name), target.source.upstream.tip)

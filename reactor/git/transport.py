@@ -93,9 +93,6 @@ class Transport:
         heads = re.findall(r"^([0-9a-f]{40})\trefs/heads/(.+)$", lines, re.MULTILINE)
         return Listing(Branch(default[1]) if default else None, {Branch(name): CommitId(sha) for sha, name in heads})
 
-    def tip_of(self, branch: Branch) -> CommitId | None:
-        return self.refs("--heads", f"refs/heads/{branch}").get(f"refs/heads/{branch}")
-
     def refs(self, kind: str, *patterns: str) -> dict[str, CommitId]:
         """The refs that match. `kind` is --heads or --tags, so that the server does not list a ref for each PR."""
         lines = self._run("list", "ls-remote", kind, "--", self._address, *patterns)

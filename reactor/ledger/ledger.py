@@ -14,7 +14,8 @@ from reactor.ledger.histories import Histories
 from reactor.ledger.replay import ForkRecord, Replay, by_ancestry
 from reactor.ledger.shortcut import MOST_COMMITS, Shortcut
 from reactor.ledger.upstream import UpstreamIndex
-from reactor.model import Branch, Commit, CommitId, PickOutcome, State, TreeId
+from reactor.model import Branch, Commit, CommitId, Conflict, PickOutcome, State, TreeId
+from reactor.pick.origins import fork_writers
 from reactor.pick.source import Source
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.render.revisions import revisions_in
@@ -155,6 +156,11 @@ class Ledger:
     def picked_by(self) -> dict[CommitId, list[Claim]]:
         """What each of the fork's own commits says in its message."""
         return self._git.record.message_claims
+
+    def cause_in_the_fork(self, conflict: Conflict) -> Commit | None:
+        """The commit that wrote the target's side. The fork's own work is a likelier cause than an earlier pick."""
+        writers = self.source.repo.commits(sorted(fork_writers(self.source.picker(self.tip), conflict, self.own)))
+        return max(writers, key=lambda each: (not self.picked_by.get(each.sha), each.committed), default=None)
 
     @property
     def relands(self) -> dict[Commit, list[Commit]]:

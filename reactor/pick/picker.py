@@ -1,6 +1,6 @@
 """Applies one upstream commit to a tree in memory, under the fork's path rules."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from msgspec.structs import replace
@@ -87,15 +87,6 @@ class Picker:
             return bool(self._merges[tree, commit.sha].conflicts)
         before, after = self.as_the_fork_sees(commit)
         return self._merger.surely_conflicts(before, tree, after)
-
-    def apply_all(self, tree: TreeId, commits: Iterable[Commit]) -> tuple[Merge, Commit | None]:
-        """Picks in turn up to the first conflict. Gives the last merge, and the commit that conflicts, if any."""
-        merge = Merge(tree)
-        for commit in commits:
-            merge = self.apply(merge.tree, commit)
-            if merge.conflicts:
-                return merge, commit
-        return merge, None
 
     def merge_trees(self, base: TreeId, ours: TreeId, theirs: TreeId) -> Merge:
         return self._merger.merge_trees(base, ours, theirs)

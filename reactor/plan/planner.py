@@ -10,7 +10,6 @@ from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, Conflict, State
-from reactor.pick.origins import fork_writers
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import catch_up_flags, whole_changes
@@ -211,17 +210,10 @@ class _Diagnosis:
             self._take(change)
 
     def _name_causes(self, conflicts: Sequence[Conflict]) -> None:
-        def is_pick(commit: Commit) -> bool:
-            return bool(self._ledger.picked_by.get(commit.sha))
-
-        picker = self._picking.picker
         for conflict in conflicts[:_MOST_CAUSES]:
-            writers = picker.repo.commits(sorted(fork_writers(picker, conflict, self._ledger.own)))
-            if not writers:
+            if (cause := self._ledger.cause_in_the_fork(conflict)) is None:
                 continue
-            # The fork's own work is the likelier cause, and an adapted or early pick the next.
-            cause = min(writers, key=lambda commit: (is_pick(commit), -commit.committed))
-            what = "an earlier pick" if is_pick(cause) else "the fork's own change"
+            what = "an earlier pick" if self._ledger.picked_by.get(cause.sha) else "the fork's own change"
             self.warnings.append(
                 f"The conflict in {conflict.path} comes from {what} {cause.sha[:12]} ({shorten(cause.subject, 80)})."
             )

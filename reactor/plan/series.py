@@ -143,11 +143,6 @@ class Series(Struct, frozen=True):
         return next((pick for pick in self.taken if pick.action == Action.MERGE), None)
 
     @property
-    def is_merged_by_hand(self) -> bool:
-        """Whether it is a merge with a person's resolution, which moves along to whichever commit that ends at."""
-        return self.merge is not None and self.merge.resolved_by == ResolvedBy.HAND
-
-    @property
     def first_conflict(self) -> Change | None:
         """The step to hand to a person. A revert's conflict is reached through its merge."""
         stuck = next((pick for pick in self.picks if pick.outcome == PickOutcome.CONFLICT and not pick.decision), None)

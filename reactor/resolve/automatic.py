@@ -30,10 +30,6 @@ from reactor.source.python import NOT_PYTHON, python_faults
 _NEAR = 3
 
 
-def resolve_automatically(repo: Repo, merge: Merge) -> tuple[Resolution, ...]:
-    return tuple(filter(None, (resolve_file(repo, conflict) for conflict in merge.conflicts)))
-
-
 def size_complaint(repo: Repo, merge: Merge) -> str | None:
     paths = [conflict.path for conflict in merge.conflicts if _too_large(repo, conflict)]
     limit = f"{limits.CONFLICTED_FILE_BYTES // limits.MIB} MiB"

@@ -25,7 +25,7 @@ from reactor.pulls.readiness import Room
 from reactor.render.text import code, shorten, some
 from reactor.status.advice import Advice
 from reactor.status.blockers import LeftOut, TrialCatchUp, broke_the_gate, try_in_order
-from reactor.status.forecast import causes_of
+from reactor.status.forecast import Causes
 from reactor.status.lag import lag_sentence
 from reactor.storage import digest, load_cached, save
 from reactor.workspace import Workspace
@@ -323,7 +323,7 @@ class _Survey:
         held = self._held_by(commits)
         is_barrier = any(entry.commit in commits for entry in self._barriers.lacking)
         left_out = ((commit, self._trial.left_out.get(commit.sha, LeftOut())) for commit in commits)
-        causes = causes_of(self._ledger, [(commit, each) for commit, out in left_out for each in out.conflicts[:3]])
+        causes = Causes(self._ledger).of([(commit, each) for commit, out in left_out for each in out.conflicts[:3]])
         return replace(
             concern,
             urgency=Urgency.BARRIER if is_barrier else Urgency.BLOCKER if held else concern.urgency,

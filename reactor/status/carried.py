@@ -1,15 +1,15 @@
 """The fork's own commits that upstream lacks, and the files in which they make upstream's commits conflict."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from reactor.git.history import changed_paths
 from reactor.ledger.ledger import Ledger
-from reactor.model import Commit, CommitId, State
+from reactor.model import Commit, Conflict, State
 from reactor.render.revisions import revisions_in
-from reactor.status.forecast import Forecast, causes_of
+from reactor.status.forecast import Causes
 
 
 class Carried(Struct, frozen=True):
@@ -19,8 +19,8 @@ class Carried(Struct, frozen=True):
     conflicts: tuple[tuple[str, int], ...]
 
 
-def carried_by(ledger: Ledger, waiting: Sequence[Commit], forecasts: Mapping[CommitId, Forecast]) -> Carried:
-    """`forecasts` are those of the `waiting` commits."""
+def carried_by(ledger: Ledger, conflicts: Sequence[tuple[Commit, Conflict]], causes: Causes) -> Carried:
+    """`conflicts` are those of the waiting commits."""
     landed = (entry.evidence for entry in ledger.entries if entry.state == State.LANDED)
     picks = {evidence.commit for evidence in landed if evidence and evidence.outcome is None}
     picks.update(sha for sha, claims in ledger.picked_by.items() if any(each.is_pick and each.sure for each in claims))
@@ -29,7 +29,6 @@ def carried_by(ledger: Ledger, waiting: Sequence[Commit], forecasts: Mapping[Com
     paths = changed_paths(ledger.source.repo, own)
     commits = tuple(each for each in own if not all(path.startswith(".reactor/") for path in paths[each.sha]))
     shas, files = {each.sha for each in commits}, {path for each in commits for path in paths[each.sha]}
-    suspects = [(each, one) for each in waiting for one in forecasts[each.sha].conflicts if one.path in files]
-    causes = causes_of(ledger, suspects).items()
-    caused = Counter(path for (_, path), cause in causes if cause.fork_commit and cause.fork_commit.sha in shas)
+    found = causes.of([(commit, conflict) for commit, conflict in conflicts if conflict.path in files]).items()
+    caused = Counter(path for (_, path), cause in found if cause.fork_commit and cause.fork_commit.sha in shas)
     return Carried(commits, tuple(caused.most_common()))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
 from reactor.model import Commit, CommitId, Conflict, State, TreeId
 from reactor.pick.names import MissingName, missing_names
-from reactor.pick.origins import builds_on, fork_writers
+from reactor.pick.origins import builds_on
 from reactor.pick.picker import Picker
 
 # Nine tenths of this work is git's, which runs in processes of its own.
@@ -63,33 +64,32 @@ class Cause(Struct, frozen=True):
     fork_commit: Commit | None = None
 
 
-def causes_of(ledger: Ledger, conflicts: Sequence[tuple[Commit, Conflict]]) -> dict[tuple[CommitId, str], Cause]:
-    """Finds each conflict's cause, keyed by the picked commit's id and the path. Each costs a blame or two."""
-    picker = ledger.source.picker(ledger.tip)
-    missing = [entry.commit for entry in ledger.entries if entry.state != State.LANDED]
-    picked_by = ledger.picked_by
+class Causes:
+    """Finds the causes of conflicts. Each costs a blame or two, so none is looked for twice."""
 
-    def cause_in_the_fork(conflict: Conflict) -> Cause:
-        try:
-            own = picker.repo.commits(sorted(fork_writers(picker, conflict, ledger.own)))
-        except GitError:  # A file that the clone lacks must not end the scan.
-            return Cause()
-        # The fork's own work is a likelier cause than an earlier pick.
-        return Cause(fork_commit=max(own, key=lambda each: (not picked_by.get(each.sha), each.committed), default=None))
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._known: dict[tuple[CommitId, str], Cause] = {}
 
-    causes: dict[tuple[CommitId, str], Cause] = {}
-    unexplained: dict[tuple[CommitId, str], Conflict] = {}
-    # Upstream's file history is a cache without a lock, so only the blames of the fork's side run in threads.
-    for commit, conflict in conflicts:
-        key = commit.sha, conflict.path
-        try:
-            writers = builds_on(picker, commit, (conflict,))
-        except GitError:
-            causes[key] = Cause()
-            continue
-        if needs := tuple(each for each in missing if each.sha in writers):
-            causes[key] = Cause(needs=needs)
-        else:
-            unexplained[key] = conflict
-    with ThreadPoolExecutor(_THREADS) as threads:
-        return causes | dict(zip(unexplained, threads.map(cause_in_the_fork, unexplained.values()), strict=True))
+    def of(self, conflicts: Sequence[tuple[Commit, Conflict]]) -> dict[tuple[CommitId, str], Cause]:
+        """Keyed by the picked commit's id and the path."""
+        ledger, known = self._ledger, self._known
+        picker = ledger.source.picker(ledger.tip)
+        missing = [entry.commit for entry in ledger.entries if entry.state != State.LANDED]
+        asked = {(commit.sha, conflict.path): (commit, conflict) for commit, conflict in conflicts}
+        unexplained: dict[tuple[CommitId, str], Conflict] = {}
+        # Upstream's file history is a cache without a lock, so only the blames of the fork's side run in threads.
+        for key, (commit, conflict) in ((key, each) for key, each in asked.items() if key not in known):
+            known[key] = Cause()
+            with suppress(GitError):  # A file that the clone lacks must not end the scan.
+                writers = builds_on(picker, commit, (conflict,))
+                known[key] = Cause(needs=tuple(each for each in missing if each.sha in writers))
+                unexplained |= {} if known[key].needs else {key: conflict}
+        with ThreadPoolExecutor(_THREADS) as threads:
+            known.update(zip(unexplained, threads.map(self._in_the_fork, unexplained.values()), strict=True))
+        return {key: known[key] for key in asked}
+
+    def _in_the_fork(self, conflict: Conflict) -> Cause:
+        with suppress(GitError):
+            return Cause(fork_commit=self._ledger.cause_in_the_fork(conflict))
+        return Cause()

@@ -16,7 +16,6 @@ from reactor.remotes.location import Project
 from reactor.render.templates import Templates
 from reactor.render.text import plural
 from reactor.status.blockers import Blocker
-from reactor.status.forecast import causes_of
 from reactor.status.lag import day, lag_sentence
 from reactor.status.listing import evidence_place, why_it_blocks
 from reactor.status.query import Query, Row, Status, Superseded
@@ -87,7 +86,7 @@ class _TargetView:
         conflicts = [(row.entry.commit, each) for row in by_weight for each in _conflicts(row)][:_MOST_CAUSES]
         if conflicts:
             progress(f"Looking for the causes of {plural(len(conflicts), 'conflict')}")
-        self._causes = causes_of(ledger, conflicts)
+        self._causes = status.causes.of(conflicts)
 
     def variables(self) -> dict[str, Any]:
         status, ledger, overview = self._status, self._ledger, self._status.overview

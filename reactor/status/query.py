@@ -22,7 +22,7 @@ from reactor.settings.schema import Watch
 from reactor.status.advice import Advice
 from reactor.status.blockers import Blocker, TrialCatchUp, blockers_in, broke_the_gate, try_catch_up
 from reactor.status.carried import Carried, carried_by
-from reactor.status.forecast import Forecast, forecast, with_missing_names
+from reactor.status.forecast import Causes, Forecast, forecast, with_missing_names
 from reactor.workspace import Target, Workspace
 
 
@@ -87,6 +87,7 @@ class Status(Struct, frozen=True, kw_only=True):
     # The listed commits that `[watch]` selects, and that have waited undecided for longer than the query allows.
     overdue: list[Commit]
     carried: Carried | None
+    causes: Causes
 
     @property
     def missing_follow_ups(self) -> list[tuple[Commit, tuple[Commit, ...]]]:
@@ -134,10 +135,11 @@ def _status(ledger: Ledger, target: Target, query: Query, progress: Progress) ->
         for blocker in blockers_in(ledger, trial, settings.paths.barrier):
             if any(commit.sha in listed for commit in (blocker.commit, *blocker.blocks)):
                 blockers.append(blocker)
-    forecasts = {row.entry.commit.sha: row.forecast for row in rows if row.forecast}
-    tried = [row.entry.commit for row in rows if row.forecast]
+    causes = Causes(ledger)
+    conflicts = [(row.entry.commit, each) for row in rows if row.forecast for each in row.forecast.conflicts]
     return Status(
-        carried=carried_by(ledger, tried, forecasts) if query.carried else None,
+        causes=causes,
+        carried=carried_by(ledger, conflicts, causes) if query.carried else None,
         query=query,
         ledger=ledger,
         overview=overview(ledger),

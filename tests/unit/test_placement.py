@@ -4,6 +4,7 @@ import pytest
 
 from reactor.errors import UsageError
 from reactor.pick.review import review_clean_pick, review_merge
+from reactor.pick.route import Leg
 from tests.support.picking import Pair
 from tests.support.world import lines
 
@@ -14,8 +15,12 @@ def take(request):
         """The files that change, those that conflict, and the warnings."""
         picker, before = pair.picker(**paths), pair.repo.tree_of("fork")
         merge = picker.apply(before, commit) if request.param == "pick" else picker.merge_history(commit)
-        review = review_clean_pick if request.param == "pick" else review_merge
-        said = "" if merge.conflicts else " ".join(review(picker, commit, before, merge.tree))
+        if merge.conflicts:
+            said = ""
+        elif request.param == "pick":
+            said = " ".join(review_clean_pick(picker, commit, before, merge.tree))
+        else:
+            said = " ".join(review_merge(picker, Leg(pair.repo.find("fork"), commit, merge.tree)))
         changed = [change.path for change in pair.repo.changes(before, merge.tree)]
         return changed, [conflict.path for conflict in merge.conflicts], said
 
