@@ -67,6 +67,11 @@ def main() -> None:
         between = seconds[:-1]
         print(f"continue to the next stop: median {statistics.median(between):.2f} s, longest {max(between):.1f} s")
         print(f"the last continue, which publishes: {seconds[-1]:.1f} s; {len(result['warnings'])} warnings")
+        body = hosting.fork.only_pull().body
+        prose = body.partition("Revision lines, for the ledger")[0]
+        risky = [pick for pick in result["picks"] if pick["outcome"] in ("resolved", "conflict", "blocked", "failed")]
+        unnamed = [pick for pick in risky if f"#{pick['pr']}" not in prose and pick["sha"][:12] not in prose]
+        print(f"the body has {len(body)} characters, and names all but {len(unnamed)} of {len(risky)} risky picks")
         hosting.fork.merge(hosting.fork.only_pull(), "rebase")
         print(measure([scratch.REACTOR, "status"], clone, hosting.environment).output.partition("\n\n")[0])
 

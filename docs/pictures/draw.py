@@ -1,4 +1,4 @@
-"""Draws the README's pictures from real runs on made-up repositories: python -m docs.pictures.draw [run] [status]"""
+"""Draws the manual's pictures from real runs on made-up repositories: python -m docs.pictures.draw [NAME ...]"""
 
 import io
 import itertools
@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -23,7 +23,9 @@ from benchmarks.scratch import REACTOR
 from reactor.onboarding.sample import make_sample
 from tests.e2e.test_page import OFFLINE
 from tests.support import hosted
-from tests.support.world import World, lines
+from tests.support.gitea import Gitea
+from tests.support.sites import GiteaSite
+from tests.support.world import World, check, lines, program, sealed
 
 HERE = Path(__file__).parent
 COMMANDS = ("backport --pr 101", "backport --pr 104 --dry-run", "cherrypick --num-commits 5")
@@ -49,14 +51,14 @@ def in_a_terminal(command: str, folder: Path) -> str:
     return shown.decode().replace("\r\n", "\n")
 
 
-def run_page(folder: Path) -> Path:
+def run_page(folder: Path, _: Gitea) -> str:
     fork, _ = make_sample(folder / "demo")
     console = Console(record=True, width=100, file=io.StringIO())
     for command in COMMANDS:
         console.print(Text(f"$ reactor {command}", "bold cyan"))
         console.print(Text.from_ansi(in_a_terminal(command, fork)))
     console.save_html(str(folder / "run.html"), theme=MONOKAI)
-    return folder / "run.html"
+    return (folder / "run.html").as_uri()
 
 
 def fork_that_is_behind(folder: Path) -> World:
@@ -92,26 +94,91 @@ def fork_that_is_behind(folder: Path) -> World:
     return world
 
 
-def status_page(folder: Path) -> Path:
+def status_page(folder: Path, _: Gitea) -> str:
     world = fork_that_is_behind(folder / "world")
     # What this prints is the output in docs/status.md.
     for options in ([], ["--blockers"], ["--follow-ups"], ["--html", folder / "status.html"]):
         subprocess.run([REACTOR, "status", *options], cwd=world.clone, env=world.environment, check=True)
-    return folder / "status.html"
+    return (folder / "status.html").as_uri()
 
 
-PICTURES = {"run": (run_page, 900, 520), "status": (status_page, 1280, 1120)}
+PIPELINER = """\
+def pipeline(loop):
+    stages = loop.num_stages
+    schedule(loop, stages)
+    lower_loads(loop)
+"""
+COMPILES = check("python3 -m py_compile lib/*.py")
+
+
+def fork_on_gitea(folder: Path, gitea: Gitea) -> tuple[World, GiteaSite]:
+    """Of twelve upstream PRs, one is for the rules and two are for a person."""
+    hosted.clock = itertools.count(int(time.time()) - 20 * PACE, PACE)
+    start = {"lib/pipeliner.py": PIPELINER, "lib/layouts.py": "kind = blocked\n", "lib/membar.py": "sync(a, b)\n"}
+    world = World(folder, start)
+    own = {
+        "lib/pipeliner.py": PIPELINER.replace("loop.num_stages", "stages_by_warp_group(loop)"),
+        "lib/layouts.py": "kind = tiled\n",
+        "lib/membar.py": "sync_warps(a, b)\n",
+    }
+    world.fork.commit(own, "Pipeline across warp groups", author="Fork Maintainer <maintainer@example.org>")
+    faster = PIPELINER.replace("loop.num_stages", "min(loop.num_stages, MAX_STAGES)")
+    special = {
+        2: ({"lib/pipeliner.py": faster}, "Limit the pipeliner's stages"),
+        5: ({"lib/membar.py": "sync(a, scope)\n"}, "Give barriers a scope"),
+        7: ({"lib/layouts.py": "kind = linear\n"}, "Remove the legacy layout"),
+        9: ({"lib/pipeliner.py": faster.replace("MAX_STAGES", "MAX_STAGES - 1")}, "Keep a stage for the epilogue"),
+    }
+    for number in range(1, 13):
+        usual = (
+            {f"lib/unit{number}.py": f"size = {number}\n"},
+            f"{VERBS[number % len(VERBS)]} the {PARTS[number % len(PARTS)]}",
+        )
+        world.upstream.land(*special.get(number, usual))
+    site = GiteaSite(world, gitea, private=False)
+    site.settings(COMPILES)
+    return world, site
+
+
+def bundle_page(folder: Path, gitea: Gitea) -> str:
+    """What this prints is the output in docs/reviewing.md."""
+    world, _ = fork_on_gitea(folder / "bundle", gitea)
+    file = Path(world.run("cherrypick -n 8 --pause --json", expect=3).json["worktree"], "lib/pipeliner.py")
+    file.write_text(PIPELINER.replace("loop.num_stages", "min(stages_by_warp_group(loop), MAX_STAGES)"))
+    world.run("continue --reason 'The fork counts stages by warp group.'", expect=3)
+    pull = world.run("continue --wont-port 'We keep the tiled layout.' --json").result["pull_request"]
+    print(world.run(f"review {pull['number']}").out)
+    return pull["url"]
+
+
+def dashboard_page(folder: Path, gitea: Gitea) -> str:
+    world, site = fork_on_gitea(folder / "dashboard", gitea)
+    site.settings("watch.dashboard = true", 'pull_request.auto_merge = "squash"', COMPILES)
+    while world.run("poll --json").json["results"]:
+        pass
+    (issue,) = gitea.api("GET", f"{site.root}/issues?type=issues")
+    return issue["html_url"]
+
+
+PICTURES = {
+    "run": (run_page, 900, 520),
+    "status": (status_page, 1280, 1120),
+    "bundle": (bundle_page, 1280, 1200),
+    "dashboard": (dashboard_page, 1280, 1000),
+}
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as temporary, sync_playwright() as playwright:
+        folder = Path(temporary)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        for name in sys.argv[1:] or PICTURES:
-            make_page, width, height = PICTURES[name]
-            source = make_page(Path(folder))
-            page = browser.new_page(viewport={"width": width, "height": height})
-            page.goto(source.as_uri())
-            page.screenshot(path=HERE / f"{source.stem}.png")
+        (folder / "gitea").mkdir()
+        with sealed(folder), closing(Gitea(program("gitea"), folder / "gitea")) as gitea:
+            for name in sys.argv[1:] or PICTURES:
+                make_page, width, height = PICTURES[name]
+                page = browser.new_page(viewport={"width": width, "height": height})
+                page.goto(make_page(folder, gitea))
+                page.screenshot(path=HERE / f"{name}.png")
 
 
 if __name__ == "__main__":

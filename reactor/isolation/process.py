@@ -93,12 +93,13 @@ def _copy_output(
     """Returns when the output ends or the time is up."""
     assert supervisor.stdout
     output, started = supervisor.stdout.fileno(), time.monotonic()
-    latest, next_tick = b"", float(_TICK_SECONDS)
+    latest, next_tick, readable = b"", float(_TICK_SECONDS), select.poll()
+    readable.register(output, select.POLLIN)
     while (seconds := time.monotonic() - started) < timeout:
         if seconds >= next_tick:
             on_tick(seconds, latest.decode(errors="replace"))
             next_tick = seconds + _TICK_SECONDS
-        if select.select([output], [], [], min(timeout, next_tick) - seconds)[0]:
+        if readable.poll(1000 * (min(timeout, next_tick) - seconds)):
             if not (data := os.read(output, _CHUNK)):
                 return
             log.write(data)

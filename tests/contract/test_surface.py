@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
 PLACE = "--target -t --repo --upstream --upstream-branch --remote --push-remote --config --json"
 PICKING = f"{PLACE} --dry-run --no-submit --skip-tests --skip-lint"
 STATUS = f"{PLACE} --pr --commit-hash --state --path --author --forecast --blockers --follow-ups --all --html --max-age"
+STATUS += " --carried"
 DECISION = f"{PLACE} --pr --commit-hash --reason --and-blocked --undo --dry-run --no-submit"
 FLAGS = {
     "backport": f"{PICKING} --pr --commit-hash --retest --with-deps --bundle --pause --no-resolve --force --note",
@@ -27,6 +28,7 @@ FLAGS = {
     "backout": f"{PICKING} --pr --commit-hash --reason --pause --retest --no-resolve",
     "review": "number --repo --upstream --upstream-branch --remote --push-remote --config --json",
     "merge": f"{PICKING} --to --revert --pause --retest --no-resolve --note",
+    "rebase": f"{PICKING} --from --onto --pause --retest --no-resolve --note",
     "status": STATUS,
     "sync-gap": STATUS,
     "defer": DECISION,

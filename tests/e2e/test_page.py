@@ -14,7 +14,11 @@ from tests.support.world import World, lines, program
 
 HOSTILE = "</td><script>document.title='owned'</script><img src=x onerror=alert(0)> {{7*7}}"
 pytestmark = pytest.mark.xdist_group("browser")
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 REASON = "It has to wait. " * 30 + "The end."
 DAY = 86400
 DESKTOP = {"width": 1280, "height": 720}

@@ -11,7 +11,7 @@ import traceback
 from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from unittest.mock import patch
 
-from reactor.cli import main
+from reactor.cli.app import run
 from tests.support.command import Ran
 from tests.support.github_server import Fault
 
@@ -57,7 +57,7 @@ def _as_a_process(arguments, environment, folder, out, err):
 def _call():
     threads = set(threading.enumerate())
     try:
-        main()
+        run(sys.argv[1:])
     except SystemExit as end:
         return int(end.code or 0)
     except Exception:

@@ -277,7 +277,7 @@ def nothing_waits_unseen(story, command):
 def a_rebase_drops_no_patch_unseen(story, command):
     oracle, main = story.oracle, command.after.main
     for result in command.json.get("results", ()):
-        if result["target"] == "main" or command.is_explicit is False or not result["pull_request"]:
+        if result["target"] == "main" or not command.is_explicit or not result["pull_request"]:
             continue
         if main != command.before.main:
             yield f"`{command.line}` moved the branch that it rebases"

@@ -149,3 +149,15 @@ def test_the_bot_may_not_open_a_second_pr(story, is_merged, said):
 
     with broken(f"^6.* {said}"), as_the_bot(story):
         publish(story, "bundle-1", start=old)
+
+
+def test_a_rebase_that_lacks_a_patch_has_to_say_so(story):
+    story.fork.branch("staging", story.world.root)
+    story.fork.branch("reactor/staging/rebase-main", story.world.root)
+    head = story.fork.commit({"other": "x\n"}, branch="reactor/staging/rebase-main")
+    pull = story.fork.add_pull("A rebase", "reactor/staging/rebase-main", base="staging")
+    result = {"target": "staging", "commit": head, "pull_request": {"number": pull.number}, "branch": "", "picks": []}
+    view = story.oracle.look()
+
+    with broken("^9.* lacks the fork's"):
+        story.judge(Command("rebase", "ann", Ran(0, "", ""), view, view, True, json={"results": [result]}))

@@ -56,10 +56,10 @@ class GitHubSite:
 
 
 class GiteaSite:
-    def __init__(self, world, gitea):
+    def __init__(self, world, gitea, private=True):
         self.world = world
         self.gitea = gitea
-        self.slug = gitea.create(private=True)
+        self.slug = gitea.create(private=private)
         self.root = f"/repos/{self.slug}"
         self.path = gitea.folder / "repositories" / f"{self.slug}.git"
         self.publish_main()
