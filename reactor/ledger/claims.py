@@ -90,7 +90,8 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
 def merge_claims(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim]:
     """The claims of one of Reactor's merges whose commits are not the target's ancestors: all up to where it ended."""
     ends = {*Trailer.MERGES.values_in(message), *_MERGE_TITLE.findall(subject)}
-    if not ends or '"' in subject.partition("[Merge]")[0]:  # A revert quotes the title.
+    # A revert or a pick of the squash repeats its words, and says nothing of the commits before it.
+    if not ends or re.search(r"[\"'].*\[Merge\]", subject) or _PICKED_FROM.search(message):
         return []
     shas = set(map(upstream.with_sha, ends))
     count = max((number for number, commit in enumerate(upstream.gap, 1) if commit.sha in shas), default=0)

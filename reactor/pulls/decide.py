@@ -15,7 +15,7 @@ from reactor.errors import ReactorError
 from reactor.forge.protocol import PullRequest
 from reactor.gate.report import Report, Verdict
 from reactor.model import Branch, Commit, CommitId, PickOutcome
-from reactor.plan.plan import Plan
+from reactor.plan.plan import MergePlan, Plan
 from reactor.plan.request import Lease, Origin, Policy, Request
 from reactor.plan.series import Series
 from reactor.pulls import write as w
@@ -349,6 +349,8 @@ def _nothing_is_left(case: _Case) -> Ruling | None:
     if series.outcome == PickOutcome.ERROR:
         return case.left(ruling)
     reasons = [f"{each.change.name}: {each.reason}" for each in plan.withdrawn]
+    if isinstance(plan, MergePlan):
+        reasons += (f"{each.commit.name}: {each.reason}" for each in plan.unwanted)
     if series.outcome == PickOutcome.PRESENT and not reasons:
         is_so = "no longer has this change" if plan.policy == Policy.BACKOUT else "has this change by now"
         because = f"{code(plan.target)} {is_so}"

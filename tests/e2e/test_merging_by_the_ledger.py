@@ -229,3 +229,27 @@ def test_a_merge_that_a_person_closed_is_named_and_holds_no_pick_back(world):
 
     assert (world.fork.open_pulls(), concern["commits"][0]["pr"]) == ([], 1)
     assert world.states() == {1: "pending", 2: "pending"}
+
+
+def test_the_open_merge_is_closed_once_all_of_it_is_refused(world):
+    world.settings(BOT)
+    (only,) = world.new_files(1)
+    world.run("poll")
+    decide(world, "WontPort", only)
+
+    world.run("poll")
+
+    assert world.fork.open_pulls() == [] and "#1: it is wont-port" in "".join(world.replies())
+
+
+def test_a_pick_of_a_squashed_merge_does_not_stand_for_the_merges_before_it(world):
+    world.fork.branch("release", "main")
+    for _ in range(2):
+        world.new_files(1)
+        world.run("merge")
+        land(world, "squash")
+
+    world.run(f"backport --upstream example/fork --commit-hash {world.fork.tip()} -t release")
+    land(world, "rebase")
+
+    assert world.states("-t release") == {1: "pending", 2: "landed"}
