@@ -12,6 +12,7 @@ from reactor.model import CommitId, State
 from reactor.pick.origins import builds_on
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import CatchUp
+from reactor.plan.merging import closed_merge
 from reactor.plan.request import MergeUpstream, Options, Origin, Policy, Request
 from reactor.plan.watching import selected_by
 from reactor.pulls.marker import DraftReason
@@ -76,10 +77,9 @@ class Queue:
         if not room.has(draft=False) or any(each.kind == BranchKind.MERGE for each in self._open):
             return []
         asked = MergeUpstream(in_steps=True)
-        plan, ours = self._engine.observer.leased(
-            self._engine.requests.merge(self._target, asked, self._options, Origin.SCHEDULE)
-        )
-        if not plan.wanted or any(pull.head == ours.branch and not pull.merged for pull in self._ledger.pulls):
+        request = self._engine.requests.merge(self._target, asked, self._options, Origin.SCHEDULE)
+        plan, _ = self._engine.observer.leased(request)
+        if not plan.wanted or closed_merge(self._ledger, plan.steps[0].sha, plan.wanted[0]):
             return []
         attempt, reason = self._attempts.would_repeat(plan.request, plan.steps[0].sha), self._engine.draft_reason(plan)
         if attempt and not attempt.conflicts:

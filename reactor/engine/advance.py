@@ -160,7 +160,7 @@ def _why_untested(run: Run, series: Series) -> str | None:
         return "a conflict remains"
     if options.dry_run:
         return "a dry run"
-    if run.is_futile or lost_resolutions(run.must_keep, series):
+    if run.is_futile or lost_resolutions(run.must_keep, run.plan, series):
         return "it will not be published"
     if options.skip_tests:
         return "--skip-tests was given"
@@ -175,7 +175,7 @@ def _with_indispensable_culprit(red: Done, run: Run, series: Series) -> Done | N
     by_hand = {pick.key for pick in red.series.taken if pick.resolved_by == ResolvedBy.HAND}
     # Only a catch-up can publish that it took nothing.
     is_emptied = red.is_on_branch and not series.taken and run.plan.policy != Policy.CATCH_UP
-    if culprits and (is_emptied or lost_resolutions(by_hand, series)):
+    if culprits and (is_emptied or lost_resolutions(by_hand, run.plan, series)):
         return _noted(red, f"{some(culprits)} breaks the tests. It stays in, since the PR cannot do without it.")
     return None
 

@@ -32,7 +32,7 @@ from reactor.gate.report import CheckResult, Report, Verdict
 from reactor.model import CommitId, TreeId
 from reactor.plan.plan import Plan
 from reactor.plan.planner import descends_from
-from reactor.plan.request import Origin, Request
+from reactor.plan.request import Origin, Policy, Request
 from reactor.plan.series import Series
 from reactor.pulls.decide import PlanAgain, covering_bundle, may_replace
 from reactor.pulls.marker import DraftReason
@@ -83,7 +83,8 @@ class Engine:
         # A resolution from elsewhere would cost CI's builds so far.
         for other in [local, *others] if built is None or request.origin == Origin.PAUSE else []:
             found = self._with_borrowed(found, target, plan, other, prevails=other is local and plan.options.no_submit)
-        inputs = replace(combined(found, own, plan.steps), precedents=precedents_for(target, plan))
+        inputs = combined(found, own, plan.steps, is_merge=plan.policy == Policy.MERGE)
+        inputs = replace(inputs, precedents=precedents_for(target, plan))
         if request.origin == Origin.PAUSE:
             inputs = replace(inputs, pauses=inputs.pauses | inputs.resolved_by_hand)
         is_covered = request.origin in (Origin.COMMAND, Origin.SCHEDULE) and covering_bundle(plan, others) is not None

@@ -1,6 +1,6 @@
 """What people and tools have put into a run. With the request, this is all that outlives a process."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -88,7 +88,7 @@ class Inputs(Struct, frozen=True, kw_only=True):
         return replace(self, answers=self.answers | answers | own, fixups=self.fixups | other.fixups)
 
 
-def combined(found: Inputs, own: Inputs, changes: Sequence[Change]) -> Inputs:
+def combined(found: Inputs, own: Inputs, changes: Sequence[Change], *, is_merge: bool = False) -> Inputs:
     """Joins what the fork's branches hold with what this clone has put in.
 
     No resolution by hand gives way to a choice that was made without seeing it.
@@ -100,6 +100,8 @@ def combined(found: Inputs, own: Inputs, changes: Sequence[Change]) -> Inputs:
             rivals[key] = published
         if own.by_hand(key) or not published:
             answers[key] = records
+    if is_merge:
+        rivals = _rivals_of_a_merge(found, own, {change.sha for change in changes}) | rivals
     skips, requested = dict(found.skips), set(own.requested)
     for change in changes:
         keys = [commit.sha for commit in change.commits]
@@ -120,6 +122,19 @@ def combined(found: Inputs, own: Inputs, changes: Sequence[Change]) -> Inputs:
         requested=frozenset(requested),
         is_second_try=found.is_second_try,
     )
+
+
+def _rivals_of_a_merge(found: Inputs, own: Inputs, ends: Set[str]) -> dict[str, Recorded]:
+    """Two people may resolve the same conflicts in merges that end at different commits."""
+    for end in ends & found.resolved_by_hand - own.resolved_by_hand:
+        published = found.by_hand(end)
+        if published and not any(_files(each) == _files(published) for each in own.seen.get(end, ())):
+            return dict.fromkeys(ends & own.resolved_by_hand, published)
+    return {}
+
+
+def _files(record: Recorded) -> dict[str, Blob | None]:
+    return {each.path: each.blob for each in record.answer.resolutions}
 
 
 def record_of(repo: Repo, by: ResolvedBy, answer: Answer, before: TreeId, question: str = "") -> Recorded:

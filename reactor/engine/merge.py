@@ -11,6 +11,7 @@ from reactor.git.runner import GitError
 from reactor.model import Change, Commit, CommitId, Merge, PickOutcome, TreeId
 from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
+from reactor.plan.choosing import whole_changes
 from reactor.plan.picking import refuse_lfs
 from reactor.plan.plan import MergePlan, Unwanted
 from reactor.plan.series import PICKED_EARLY, Action, Pick, Series
@@ -37,6 +38,8 @@ class Merging:
         plan = self._plan
         allowed = list(takewhile(lambda step: step.sha not in self._inputs.skips, plan.steps))
         count = len(allowed) if plan.merge.exact else self._newest_clean(allowed, on_step)
+        if plan.merge.in_steps and count < len(allowed):
+            count = min(self._positions_of_change_at(count))
         picks = self._merge(count)
         if not plan.merge.exact and not self._brings_something(picks):
             count, picks = self._past_the_conflict(count, len(allowed)) or (count, picks)
@@ -90,14 +93,20 @@ class Merging:
         return is_news or (bool(picks) and not self._plan.merge.in_steps)
 
     def _past_the_conflict(self, merged: int, allowed: int) -> tuple[int, list[Pick]] | None:
-        """The merge of just the commit that conflicts. Only the bot makes a draft of what the resolvers leave."""
+        """The merge of just the change that conflicts. Only the bot makes a draft of what the resolvers leave."""
         steps, in_steps = self._plan.steps, self._plan.merge.in_steps
-        count = next((number + 1 for number in range(merged, allowed) if steps[number].sha not in self._unwanted), 0)
+        wanted = (number for number in range(merged, allowed) if steps[number].sha not in self._unwanted)
+        count = next((min(allowed, max(self._positions_of_change_at(number)) + 1) for number in wanted), 0)
         conflict = self._conflict_in(steps[count - 1]) if count else None
         if conflict is None or not conflict.conflicts:
             return (merged, []) if in_steps else None
         picks = self._merge(count)
         return (count, picks) if in_steps or not any(pick.conflicts for pick in picks) else None
+
+    def _positions_of_change_at(self, position: int) -> list[int]:
+        """The steps that are one upstream PR with this one."""
+        change = next(whole_changes(self._source, self._plan.steps[position].commits))
+        return [self._position[commit.sha] for commit in change.commits if commit.sha in self._position] or [position]
 
     def _conflict_in(self, step: Change) -> Pick | None:
         """The step as a pick that cannot be taken, if merging up to it leaves a conflict."""
@@ -132,6 +141,9 @@ class Merging:
         for commit, change in {commit: change for change, commit in (*reverted, *asked)}.items():
             if not (picks[-1].conflicts or picks[-1].is_contested):
                 picks.append(self._revert(change, commit, picks[-1].tree))
+            else:
+                told = f"{commit.name} is not wanted, and is reverted once the conflict is resolved."
+                picks[-1] = replace(picks[-1], complaints=(*picks[-1].complaints, told))
         return picks
 
     def _unwanted_up_to(

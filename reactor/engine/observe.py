@@ -137,7 +137,9 @@ class Observer:
         if isinstance(plan, MergePlan):
             merges = [each.branch for each in self.pulls.open_on(target.name) if each.kind == BranchKind.MERGE]
             first = plan.steps[0].sha if plan.steps else str(plan.merge.to)
-            return merges[-1] if merges else branch_name(target.name, f"merge-{first[:12]}")
+            usual = merges[-1] if merges else branch_name(target.name, f"merge-{first[:12]}")
+            is_left_over = self._was_merged_with_a_persons_work(target, self.pulls.at(target.name, usual))
+            return Branch(f"{usual}-{plan.base[:6]}") if is_left_over else usual
         if request.policy == Policy.REBASE:
             return branch_name(target.name, f"{BranchKind.REBASE}-{str(request.source).replace('/', '-')}")
         if request.policy == Policy.BACKOUT:

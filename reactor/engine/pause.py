@@ -125,7 +125,9 @@ class Pause:
         """Switches the worktree to a pick of the result."""
         assert result.plan
         run, seen = Run(plan=result.plan, inputs=result.inputs), dict(own.seen)
-        for key in {pick.key, *keys_of([pick.change])} if result.plan.policy.leaves_out else {pick.key}:
+        keys = {pick.key, *keys_of([pick.change] if result.plan.policy.leaves_out else [])}
+        # A merge is shown with the resolution of the published one, wherever that ends.
+        for key in keys.union(result.inputs.resolved_by_hand if pick.action == Action.MERGE else ()):
             known = (result.inputs.by_hand(key), result.inputs.rivals.get(key) if key == pick.key else None)
             seen[key] = (*seen.get(key, ()), *(each for each in known if each and each not in seen.get(key, ())))
         shown = self._as_shown(pick)

@@ -143,6 +143,10 @@ class Ledger:
         contents.save()
         return {commit.sha: contents.paths(commit) for commit in commits}
 
+    def proposes(self, pull: PullRequest, sha: CommitId) -> bool:
+        """Whether a PR's text says that it brings an upstream commit."""
+        return any(claim.sha == sha and claim.is_pick for claim in _claims_of(pull, self._histories.upstream))
+
     def is_plain(self, commit: Commit) -> bool:
         """Whether the commit's state is known without reading the histories."""
         return self._shortcut is not None and self._shortcut.standing(commit, self.tree) is not None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
+from reactor.forge.protocol import PullRequest
 from reactor.ledger.entry import Detail, Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, State
@@ -61,6 +62,12 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
         ),
         warnings=tuple(warnings),
     )
+
+
+def closed_merge(ledger: Ledger, start: CommitId, wanted: CommitId) -> PullRequest | None:
+    """A merge from `start` on that was closed, and that would have brought a commit. The bot opens no second one."""
+    ended = (pull for pull in ledger.pulls if not (pull.is_open or pull.merged) and f"/merge-{start[:12]}" in pull.head)
+    return next((pull for pull in ended if ledger.proposes(pull, wanted)), None)
 
 
 def _goal(request: Request, source: Source, tip: CommitId) -> tuple[CommitId, list[str]]:

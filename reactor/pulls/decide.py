@@ -324,7 +324,7 @@ def _our_pull_was_turned_away(case: _Case) -> Ruling | None:
 
 
 def _a_resolution_would_be_lost(case: _Case) -> Ruling | None:
-    plan, lost = case.plan, lost_resolutions(case.proposal.by_hand, case.series)
+    plan, lost = case.plan, lost_resolutions(case.proposal.by_hand, case.plan, case.series)
     if not lost or case.world.reach == Reach.NOWHERE or not plan.steps or not may_replace(case.ours, case.request):
         return None
     stays = f"so Reactor leaves {case.ours.branch} as it is."

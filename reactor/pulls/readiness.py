@@ -130,14 +130,14 @@ def diagnosis(series: Series, report: Report, found: Iterable[str]) -> str:
     return digest(picks, checks, sorted(found))
 
 
-def lost_resolutions(by_hand: Set[str], series: Series) -> list[str]:
+def lost_resolutions(by_hand: Set[str], plan: Plan, series: Series) -> list[str]:
     """Those of the keys of resolutions by hand that the series does not carry."""
     picks = {pick.key: pick for pick in series.picks}
-    merge = series.merge
+    merge, planned = series.merge, {step.sha for step in plan.steps}
 
     def is_carried(key: str) -> bool:
         pick = picks.get(key)
-        if merge and not key.startswith(Action.REVERT) and pick is not merge:
+        if merge and key in planned and pick is not merge:
             # The resolution of a merge moves along to the commit that the merge ends at now.
             has_passed_it = pick is not None and pick.action in (Action.COME_ALONG, Action.LEAVE_OUT)
             return not merge.conflicts and (has_passed_it or merge.resolved_by == ResolvedBy.HAND)

@@ -17,7 +17,8 @@ from reactor.ledger.overview import overview
 from reactor.model import Branch, Commit, CommitId, State
 from reactor.pick.route import Route
 from reactor.plan.barriers import Barriers
-from reactor.plan.merging import unmerged_entries, waypoints_of
+from reactor.plan.choosing import whole_changes
+from reactor.plan.merging import closed_merge, unmerged_entries, waypoints_of
 from reactor.plan.watching import selected_by
 from reactor.pulls.marker import DraftReason
 from reactor.pulls.read import BranchKind, OurPull, Ownership
@@ -227,18 +228,16 @@ class _Survey:
         ledger = self._ledger
         squashed, entries = unmerged_entries(ledger, ledger.gap)
         start, (first, *later) = entries[0].commit.sha, self._undecided
-        closed = [pull for pull in ledger.pulls if pull.head.endswith(f"/merge-{start[:12]}") and not pull.merged]
         try:
-            beyond = {commit.sha for commit in ledger.gap[ledger.gap.index(first) + 1 :]}
+            *_, end = (each for each in next(whole_changes(ledger.source, [first])).commits if each in ledger.gap)
+            beyond = {commit.sha for commit in ledger.gap[ledger.gap.index(end) + 1 :]}
             picker = ledger.source.picker(ledger.tip)
-            conflicts = (
-                Route(picker, ledger.tip, waypoints_of(ledger, squashed, entries)).merge(first, beyond).conflicts
-            )
+            conflicts = Route(picker, ledger.tip, waypoints_of(ledger, squashed, entries)).merge(end, beyond).conflicts
             stuck = LeftOut(conflicts) if conflicts or start in self._failed else None
         except GitError as error:
             stuck = LeftOut(reason=error.message)
-        if closed:
-            stuck = LeftOut(reason=f"the merge PR {closed[-1].number} was closed, and the bot opens no other from here")
+        if closed := closed_merge(ledger, start, first.sha):
+            stuck = LeftOut(reason=f"the merge PR {closed.number} was closed, and the bot opens no other from here")
         behind = {commit.sha: LeftOut(needs=frozenset([first.sha])) for commit in later}
         return TrialCatchUp(self._undecided, {first.sha: stuck, **behind} if stuck else {})
 

@@ -72,6 +72,8 @@ def test_a_refused_commit_behind_a_conflict_is_reverted_after_the_merge(world):
     world.conflicts_in("x")
     refused, _ = world.new_files(2)
     decide(world, "WontPort", refused)
+    world.run("merge --to main", expect=3)
+    assert "#2 is not wanted, and is reverted once" in world.fork.only_pull().body
     worktree = Path(world.run("merge --pause --json", expect=3).json["worktree"])
     (worktree / "x").write_text("both\n")
 
@@ -240,6 +242,9 @@ def test_the_open_merge_is_closed_once_all_of_it_is_refused(world):
     world.run("poll")
 
     assert world.fork.open_pulls() == [] and "#1: it is wont-port" in "".join(world.replies())
+    world.new_files(1)
+    world.run("poll")
+    assert new_files(world, world.fork.only_pull().head) == ["f2.txt"]
 
 
 def test_a_pick_of_a_squashed_merge_does_not_stand_for_the_merges_before_it(world):
@@ -253,3 +258,16 @@ def test_a_pick_of_a_squashed_merge_does_not_stand_for_the_merges_before_it(worl
     land(world, "rebase")
 
     assert world.states("-t release") == {1: "pending", 2: "landed"}
+
+
+def test_the_bot_takes_a_conflicting_pr_of_several_commits_whole(world):
+    world.settings(BOT)
+    world.fork.commit({"x": "own\n"})
+    steps = [({"f1": "1\n"}, "First"), ({"x": "theirs\n"}, "Second"), ({"f3": "3\n"}, "Third")]
+    whole = world.upstream.land_series(steps, "rebase")
+    world.new_files(1)
+
+    world.run("poll")
+
+    pull = world.fork.only_pull()
+    assert merged_commit(world, pull) == whole.merge_commit and "[CONFLICTS]" in pull.title

@@ -32,6 +32,8 @@ class Change:
     kind: str = "clean"
     method: str = "squash"
     was_reverted: bool = False
+    # A person has deferred or refused it at a stop, which counts once their PR is merged.
+    may_be_decided: bool = False
     # Why it is not wanted, if it is not: the time of each decision, back-out or loss upstream.
     objections: dict[str, int] = field(default_factory=dict)
 

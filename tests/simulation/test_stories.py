@@ -209,3 +209,40 @@ def test_a_pick_that_was_resolved_by_hand_and_lost_a_file_in_review_is_not_sure(
         story.do("person_resolves", person="ann", pr=1)
         story.do("person_continues", person="ann")
         story.do("maintainer_merges", drops=True)
+
+
+def test_of_two_people_whose_merges_end_at_different_commits_the_second_is_shown_both():
+    with Story() as story:
+        story.do("upstream_merges", number=1, kind="conflict")
+        story.do("person_merges_upstream", person="ann")
+        story.do("upstream_merges", number=2)
+        story.do("person_merges_upstream", person="bob")
+        story.do("person_continues", person="ann")
+        story.do("person_continues", person="bob")
+        assert "bob" in story.pauses
+        story.do("person_continues", person="bob")
+        assert not story.pauses
+
+
+def test_a_shorter_merge_does_not_replace_the_resolution_of_a_longer_one():
+    with Story() as story:
+        story.do("upstream_merges", number=1, kind="conflict")
+        story.do("person_merges_upstream", person="ann")
+        story.do("upstream_merges", number=2)
+        story.do("person_merges_upstream", person="bob")
+        story.do("person_continues", person="bob")
+        story.do("person_continues", person="ann")
+        assert "ann" in story.pauses
+
+
+def test_the_branch_of_a_squashed_merge_is_not_in_the_way_of_the_next():
+    with Story(merges=True) as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2)
+        story.do("bot_polls")
+        story.do("maintainer_pushes_to_our_branch")
+        story.do("maintainer_merges")
+        story.do("upstream_rewrites", how="drops")
+        story.do("upstream_merges", number=3, kind="conflict")
+        story.do("bot_polls")
+        assert story.fork.open_pulls()

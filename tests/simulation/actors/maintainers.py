@@ -84,7 +84,12 @@ def maintainer_commits(story):
 
 
 def _undecided(story):
-    return numbers([each for each in lacking(story) if not each.objections], story)
+    """A decision says nothing about a change that has landed in part."""
+    landed = story.oracle.ask("log", "--format=", "--name-only", story.fork.tip()).split()
+    undecided = [each for each in lacking(story) if not each.objections]
+    return numbers(
+        [each for each in undecided if each.kind == "reland" or not set(each.own_files) & set(landed)], story
+    )
 
 
 @step(meanwhile(0.6), pr=_undecided, decision=tuple(DECIDED), by=("file",) * 9 + ("command",))

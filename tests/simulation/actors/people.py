@@ -243,6 +243,8 @@ def person_continues(story, person, option="", mishap=None):
     if story.now > pause.shown_at + 1:
         story.events["a continue after other steps"] += 1
     command = story.run(f"continue {option}".strip(), person, None if pause.has_moved else pause.worktree, mishap)
+    if option.startswith(("--defer", "--wont-port")) and pause.change:
+        pause.change.may_be_decided = True
     if skips:
         _skip(story, person, command)
     if pause.ignored_file and pause.ignored_file in command.ran.text:
