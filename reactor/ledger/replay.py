@@ -309,6 +309,9 @@ class Replay:
             undone = [Claim(sha, State.LANDED, Kind.REVERT) for sha in shas if self._state(sha) == State.LANDED]
         # A skip or a decision that a later one has replaced is no longer there to be undone.
         undone = [claim for claim in undone if claim.state in (*_OPPOSITE, self._state(claim.sha))]
+        if any(claim.is_pick for claim in undone):
+            # A bundle's last pick only carries its decisions, which are no less meant once it is backed out.
+            undone = [claim for claim in undone if claim.state not in _DECIDED]
         reason = "".join(Trailer.REASON.values_in(revert.commit.message)[:1])
         return [Claim(claim.sha, _OPPOSITE.get(claim.state, State.PENDING), Kind.REVERT, reason) for claim in undone]
 
@@ -327,8 +330,16 @@ class Replay:
                 own = [Claim(sha, State.LANDED, Kind.ANCESTRY)] if sha in self._upstream.by_sha else []
                 effects += self._effects.get(sha, own)
         effects += self._effects[commit.sha]
-        # What it only found there is still there.
-        return list({claim.sha: claim for claim in effects if claim.outcome != PickOutcome.PRESENT}.values())
+        # What it only found there is still there, and what it brought only to take it out again was never there.
+        effects = [claim for claim in effects if claim.outcome != PickOutcome.PRESENT]
+        first, last = {claim.sha: claim for claim in reversed(effects)}, {claim.sha: claim for claim in effects}
+        is_squashed_merge = bool(Trailer.MERGES.values_in(commit.message))
+        return [
+            claim
+            for sha, claim in last.items()
+            if claim.state != State.REVERTED
+            or not (first[sha].state == State.LANDED or claim.detail == Detail.MERGE or is_squashed_merge)
+        ]
 
     def _titled(self, title: str) -> list[CommitId]:
         """Upstream's commits that a title stands for: their own, or that of a pick which was retitled since."""

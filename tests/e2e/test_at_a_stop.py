@@ -140,3 +140,15 @@ def test_it_is_proposed_in_phases_too_and_not_for_another_conflict(world):
     results = Workflow(world, "/backport 1 to same other").finish()
 
     assert [each["outcome"] for each in results] == ["resolved", "conflict"]
+
+
+def test_a_decision_outlives_the_back_out_of_the_pick_that_records_it(world):
+    world.conflicts_in("x")
+    world.new_files(1)
+    world.run("cherrypick -n 2 --pause", expect=3)
+    world.run("continue --wont-port 'Not for us.'")
+    world.fork.merge(world.fork.only_pull(), "rebase")
+
+    world.revert(world.fork, world.fork.tip())
+
+    assert world.states() == {1: "wont-port", 2: "reverted"}

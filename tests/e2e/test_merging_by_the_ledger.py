@@ -271,3 +271,15 @@ def test_the_bot_takes_a_conflicting_pr_of_several_commits_whole(world):
 
     pull = world.fork.only_pull()
     assert merged_commit(world, pull) == whole.merge_commit and "[CONFLICTS]" in pull.title
+
+
+@pytest.mark.parametrize("how", [("merge", "messages"), ("squash", "messages"), ("squash", "nothing")])
+def test_reverting_a_merge_does_not_land_what_it_kept_out(world, how):
+    refused, *_ = world.new_files(3)
+    decide(world, "Defer", refused)
+    world.run("merge --revert 2")
+    land(world, how[0], keep=how[1])
+
+    world.fork.commit({"f3.txt": None}, f'Revert "The merge"\n\nThis reverts commit {world.fork.tip()}.')
+
+    assert world.states() == {1: "deferred", 2: "reverted", 3: "reverted"}

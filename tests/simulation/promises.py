@@ -262,6 +262,8 @@ def nothing_waits_unseen(story, command):
     dashboard = "".join(issue.body for issue in story.fork.written_issues.values())
     for change in oracle.changes:
         has_a_part = any(path in oracle.files(after.main) for path in change.own_files)
+        if change.may_be_decided:
+            continue
         if not change.own_files or has_a_part or change.objections or change.was_reverted or change.kind == "reland":
             continue
         # For a fork that merges, all waits behind its one open merge.
