@@ -11,7 +11,6 @@ from reactor.git.runner import GitError
 from reactor.model import Change, Commit, CommitId, Merge, PickOutcome, TreeId
 from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
-from reactor.plan.choosing import whole_changes
 from reactor.plan.picking import refuse_lfs
 from reactor.plan.plan import MergePlan, Unwanted
 from reactor.plan.series import PICKED_EARLY, Action, Pick, Series
@@ -105,8 +104,8 @@ class Merging:
 
     def _positions_of_change_at(self, position: int) -> list[int]:
         """The steps that are one upstream PR with this one."""
-        change = next(whole_changes(self._source, self._plan.steps[position].commits))
-        return [self._position[commit.sha] for commit in change.commits if commit.sha in self._position] or [position]
+        run = next((each for each in self._plan.runs if self._plan.steps[position].sha in each), ())
+        return [self._position[sha] for sha in run if sha in self._position] or [position]
 
     def _conflict_in(self, step: Change) -> Pick | None:
         """The step as a pick that cannot be taken, if merging up to it leaves a conflict."""

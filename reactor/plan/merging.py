@@ -1,15 +1,17 @@
 """Plans a merge by the ledger: what the fork has refused stays out, and what it has already is not merged again."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
 from reactor.forge.protocol import PullRequest
+from reactor.git.runner import GitError
 from reactor.ledger.entry import Detail, Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, State
-from reactor.pick.route import Passing, Waypoint
+from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import whole_changes
@@ -17,6 +19,8 @@ from reactor.plan.plan import REFUSED, Findings, MergePlan, Unwanted
 from reactor.plan.planner import descends_from
 from reactor.plan.request import Request
 from reactor.render.text import shorten
+
+_MOST_SUSPECTS = 10
 
 
 def plan_merge(
@@ -29,7 +33,9 @@ def plan_merge(
     commits = source.repo.log("--first-parent", "--reverse", goal, f"^{tip}")
     plan = MergePlan(request=request, base=tip, base_tree=source.repo.tree_of(tip), steps=())
     if commits:
-        plan = _by_the_ledger(plan, ledger_with(commits), commits)
+        ledger = ledger_with(commits)
+        plan = _by_the_ledger(plan, ledger, commits)
+        plan = replace(plan, runs=tuple(_runs(plan, ledger))) if plan.merge.in_steps and plan.steps else plan
     if request.changes and not plan.steps:
         warnings.append("Nothing was reverted: use `reactor backout`.")
     return replace(plan, warnings=(*warnings, *plan.warnings))
@@ -115,6 +121,19 @@ def _up_to_a_barrier(
         how = f"is {barrier.state}" if barrier.state in REFUSED else "gets a PR of its own"
         return before, {}, [f"The merge ends before the barrier {barrier.commit.name}, which {how}."]
     return entries[: max(places) + 1], {}, []
+
+
+def _runs(plan: MergePlan, ledger: Ledger) -> Iterator[tuple[CommitId, ...]]:
+    """Each costs a question to the forge, so it takes only the first commits that may be behind a conflict."""
+    unnumbered = [commit for commit in plan.commits if commit.pr is None]
+    if not unnumbered:
+        return
+    with suppress(GitError):
+        merge = Route(ledger.source.picker(plan.base), plan.base, plan.waypoints).merge(plan.commits[-1])
+        conflicted, paths = {each.path for each in merge.conflicts}, ledger.paths_of(unnumbered)
+        suspects = [commit for commit in unnumbered if not conflicted.isdisjoint(paths[commit.sha])]
+        for change in whole_changes(ledger.source, suspects[:_MOST_SUSPECTS]):
+            yield tuple(commit.sha for commit in change.commits)
 
 
 def _refused_in(ledger: Ledger, entry: Entry) -> list[Entry]:

@@ -214,6 +214,8 @@ class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):
     unwanted: tuple[Unwanted, ...] = ()
     # The steps that the target has picked already.
     picked: frozenset[CommitId] = frozenset()
+    # For the bot: the runs of steps that are one upstream PR, around its conflicts. A job with no token cannot ask.
+    runs: tuple[tuple[CommitId, ...], ...] = ()
 
     @property
     def merge(self) -> MergeUpstream:
