@@ -77,11 +77,13 @@ def _call():
 def _call_until(fault):
     """Forks from this process and not from the tests' fork server, which may have imported another Reactor."""
     is_known = threading.Event()
-    fault.then = lambda: is_known.wait() and os.kill(child, signal.SIGKILL)
+    # Its gits die with it. One that went on pushing would race with the story's next step.
+    fault.then = lambda: is_known.wait() and os.killpg(child, signal.SIGKILL)
     child = os.fork()
     if not child:
         code = 1
         try:
+            os.setpgid(0, 0)
             code = _call()
             sys.stdout.flush()
             sys.stderr.flush()

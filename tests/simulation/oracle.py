@@ -34,6 +34,8 @@ class Change:
     was_reverted: bool = False
     # A person has deferred or refused it at a stop, which counts once their PR is merged.
     may_be_decided: bool = False
+    # It came by the PR of a bisection's step, which names no pick. So the ledger knows it only by its patch.
+    came_unnamed: bool = False
     # Why it is not wanted, if it is not: the time of each decision, back-out or loss upstream.
     objections: dict[str, int] = field(default_factory=dict)
 

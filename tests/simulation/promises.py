@@ -261,7 +261,8 @@ def nothing_waits_unseen(story, command):
     was_in_a_pull = {oracle.commits[sha][0] for pull in after.pulls.values() for sha in oracle.claims(pull)}
     dashboard = "".join(issue.body for issue in story.fork.written_issues.values())
     for change in oracle.changes:
-        has_a_part = any(path in oracle.files(after.main) for path in change.own_files)
+        added = (path for edit in change.edits for path in edit if not path.startswith("shared/"))
+        has_a_part = any(path in oracle.files(after.main) for path in added)
         if change.may_be_decided:
             continue
         if not change.own_files or has_a_part or change.objections or change.was_reverted or change.kind == "reland":

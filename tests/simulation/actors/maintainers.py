@@ -50,6 +50,8 @@ def maintainer_merges(story, which="oldest", method="squash", keep="messages", d
     """With `drops`, they first take one of a pick's files out of the PR, and keep its other changes."""
     pull = _one_of(_ready(story), which)
     view = story.oracle.look().pulls[pull.number]
+    for change in story.oracle.brings(view) if view.is_probe else ():
+        change.came_unnamed = True
     if drops and not view.is_merge and (brought := story.oracle.brings(view)):
         story.fork.commit({brought[-1].own_files[-1]: None}, "Address the review", pull.head, MAINTAINER)
         story.events["a reviewer drops a part of a pick"] += 1
@@ -131,7 +133,7 @@ def maintainer_backs_out(story, pr, says_so=True):
     after = story.fork.commits(reverts, author=MAINTAINER)
     story.events["a change is backed out"] += 1
     for change in oracle.changes:
-        if oracle.holds(before, change) and not oracle.holds(after, change):
+        if oracle.holds(before, change) and not oracle.holds(after, change) and (says_so or not change.came_unnamed):
             change.objections[BACKED_OUT] = story.now
     _read_the_status(story)
 
