@@ -51,7 +51,7 @@ class Command:
     json: dict = field(default_factory=dict)
     # The calls to the forge's API that were no reads.
     writes: list = field(default_factory=list)
-    # How many polls have run just before it, with nothing else between them.
+    # How many polls have run just before it, with nothing else between them, since the last that merged a PR.
     polls_before: int = 0
 
     @property

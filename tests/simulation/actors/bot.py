@@ -83,10 +83,11 @@ def bot_polls(story, ci=None, mishap=None):
 @step(_bot_weight(1), starts=True)
 def bot_comes_to_rest(story):
     """It polls while nothing else happens, until a poll writes nothing."""
-    commands = story.commands
+    commands, last_merge = story.commands, 0
     for number in itertools.count():
         command = story.run("poll", "bot")
-        command.polls_before = number
+        last_merge = number if command.after.main != command.before.main else last_merge
+        command.polls_before = number - last_merge
         if not story.judge(command).has_written and number:
             break
     story.commands = commands + 2
