@@ -89,7 +89,10 @@ class Queue:
 
     def _bundle(self, entries: Sequence[Entry], room: Room) -> list[Request]:
         """One ready bundle at a time, since the next builds on it. A resolution would make it all a draft."""
-        is_waiting = any(each.kind == BranchKind.BUNDLE and not each.counts_as_draft for each in self._open)
+        # One that only records what it left out changes no file, and never merges by itself.
+        is_waiting = any(
+            each.kind == BranchKind.BUNDLE and each.picks and not each.counts_as_draft for each in self._open
+        )
         if is_waiting or not room.has(draft=False):
             return []
         requests, options = self._engine.requests, replace(self._options, resolve=False)

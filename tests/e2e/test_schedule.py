@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.suite import endings, with_suite
-from tests.support.world import lines
+from tests.support.world import check, lines
 
 
 def opened(world):
@@ -204,3 +204,16 @@ def test_a_push_of_many_commits_costs_a_few_calls(world):
     world.event("push", {"ref": "refs/heads/main", "before": before, "after": after})
 
     assert len(world.github.calls) <= 2
+
+
+def test_a_bundle_that_only_records_a_conflict_does_not_hold_the_next_one_up(world):
+    world.settings("watch.bundle = true", 'pull_request.auto_merge = "squash"', check("true"))
+    world.conflicts_in("x")
+    world.run("poll")
+    record = world.fork.only_pull()
+    world.new_files(1)
+
+    world.run("poll")
+
+    assert (world.states(), world.fork.open_pulls()) == ({1: "left-out", 2: "landed"}, [record])
+    assert world.run("poll --json").json["results"] == []
