@@ -42,6 +42,16 @@ class State(StrEnum):
     def is_decided(self) -> bool:
         return self in (State.DEFERRED, State.WONT_PORT)
 
+    @property
+    def is_refused(self) -> bool:
+        """Whether the fork has decided against the commit. Only a person who names it may bring it back."""
+        return self.is_decided or self == State.REVERTED
+
+    @property
+    def is_up_for_picking(self) -> bool:
+        """Whether the commit waits with no PR and no decision."""
+        return self in (State.PENDING, State.LEFT_OUT)
+
 
 class PickOutcome(StrEnum):
     CLEAN = "clean"

@@ -17,6 +17,7 @@ from reactor.git.repo import Repo, check_branch_name
 from reactor.git.runner import Git
 from reactor.model import Branch, Progress
 from reactor.pick.source import Source
+from reactor.pulls.marker import Marker
 from reactor.remotes.access import Access
 from reactor.remotes.fork import Fork
 from reactor.remotes.location import ForgeKind, Project, address_of, project_at
@@ -95,6 +96,10 @@ class Workspace:
                 flags=self._flags(None if is_rebase else own_branch),
             )
         return self._targets[key]
+
+    def target_of_pull(self, base: Branch, marker: Marker) -> Target:
+        """The target of one of Reactor's PRs, with the source that it was asked for with."""
+        return self.target(base, marker.source, is_rebase=marker.rebase)
 
     def target_names(self, chosen: Sequence[str]) -> list[Branch]:
         """The branches that a command is about: those it names, else those of the settings, else the default one."""

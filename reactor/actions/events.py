@@ -1,6 +1,7 @@
 """From an event to its work. It writes no commit; on the forge it only answers commands and stops stale auto-merges."""
 
 from collections.abc import Sequence, Set
+from functools import cache
 
 from reactor import limits
 from reactor.actions.comments import read_comment
@@ -122,7 +123,8 @@ class EventReader:
     def _add_wishes(self, wishes: Sequence[Wish]) -> None:
         requests, mistakes = requests_for(self._engine, wishes, self._options)
         if self.work.scheduled is not None:
-            requests = [request for request in requests if not self._would_repeat(request)]
+            attempts = cache(lambda name: FailedAttempts(self._engine.workspace.target(name)))
+            requests = [each for each in requests if not attempts(each.target).would_repeat(each, each.changes[0].sha)]
         self.errors += mistakes.values()
         self._add(requests)
         for wish in () if self._options.is_rehearsal else wishes:
@@ -132,10 +134,6 @@ class EventReader:
             self.work.label_answers.append(
                 LabelAnswer(reply, wish.target, mistakes[wish].message if wish in mistakes else None)
             )
-
-    def _would_repeat(self, request: Request) -> bool:
-        attempts = FailedAttempts(self._engine.observer.target_of(request))
-        return attempts.would_repeat(request, request.changes[0].sha) is not None
 
     def _add(self, requests: Sequence[Request]) -> None:
         for request in requests:

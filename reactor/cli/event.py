@@ -147,4 +147,4 @@ def _show_agenda(terminal: Terminal, agenda: Agenda) -> None:
         terminal.say(f"    {concern.command}", "cyan")
     if agenda.queued and agenda.limits:
         limits = " and ".join(f"watch.{name}" for name in agenda.limits)
-        terminal.say(f"The limit of {limits} is reached. These wait: {names(agenda.queued)}")
+        terminal.say(f"Still to come: {names(agenda.queued)}. The limit of {limits} is reached.")

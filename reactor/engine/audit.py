@@ -1,6 +1,5 @@
 """Works out from a PR's commits alone how each differs from upstream's patch, and holds the PR's text against that."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -8,22 +7,21 @@ from msgspec import Struct
 from reactor.errors import UsageError
 from reactor.forge.protocol import Forge, PullRequest
 from reactor.git.merge import with_named_sides
-from reactor.model import Commit, CommitId, Merge
+from reactor.ledger.claims import PICKED_FROM
+from reactor.model import Commit, Merge
 from reactor.pick.interdiff import FileDifference, interdiff
 from reactor.pick.picker import Picker
 from reactor.pick.review import review_clean_pick
-from reactor.pick.route import Passing, Route
+from reactor.pick.route import Route, after_squashed_merges
 from reactor.plan.picking import barrier_files
 from reactor.plan.series import Action
-from reactor.plan.squashes import picks_in
 from reactor.pulls.marker import Marker, marker_in
-from reactor.pulls.trailers import trailers_of
+from reactor.pulls.trailers import own_revisions, trailers_of
 from reactor.render.revisions import Revision, is_sealed, revisions_in
 from reactor.render.text import some
+from reactor.resolve.automatic import RuleCache
 from reactor.resolve.resolution import ResolvedBy, has_markers, sides
 from reactor.workspace import Target, Workspace
-
-_PICKED_FROM = re.compile(r"^\(cherry picked from commit ([0-9a-f]{40})\)$", re.MULTILINE)
 
 
 class Audited(Struct, frozen=True, kw_only=True):
@@ -59,7 +57,7 @@ def audit(workspace: Workspace, forge: Forge, number: int) -> Audit:
             "pr-not-found", f"{forge.slug} has no PR {number}.", remedy="Give the number of the fork's PR."
         )
     marker = (marker_in(pull.body) if pull.head_is_ours else None) or Marker()
-    target = workspace.target(pull.base, marker.source, is_rebase=marker.rebase)
+    target = workspace.target_of_pull(pull.base, marker)
     commits = _commits_of(target, pull, marker)
     if not commits:
         raise UsageError("no-commits", f"PR {number} has no commit that {pull.base} lacks.")
@@ -69,7 +67,7 @@ def audit(workspace: Workspace, forge: Forge, number: int) -> Audit:
         workspace.progress(f"Comparing {commit.sha[:12]}", done=done, total=len(commits))
         if commit.tree != fork.repo.tree_of(commit.parents[0]) or trailers_of(commit).key:
             audited.append(_audited(target, picker, commit))
-    skips = [each for commit in commits for each in revisions_in(commit.message) if not each.is_pick]
+    skips = [each for commit in commits for each in own_revisions(commit) if not each.is_pick]
     left_out = list(zip(target.source.upstream.commits([each.sha for each in skips]), skips, strict=True))
     return Audit(pull, audited, left_out, list(_untrue_claims(pull, marker, commits)))
 
@@ -87,18 +85,18 @@ def _commits_of(target: Target, pull: PullRequest, marker: Marker) -> list[Commi
 def _audited(target: Target, picker: Picker, commit: Commit) -> Audited:
     repo, trailers = picker.repo, trailers_of(commit)
     before = repo.tree_of(commit.parents[0])
-    key = trailers.key or next(iter(_PICKED_FROM.findall(commit.message)), None)
+    key = trailers.key or next(iter(PICKED_FROM.findall(commit.message)), None)
     if key is None:
         nothing = repo.commit(repo.scratch_commit(before, commit.parents[0]))
         differences = interdiff(picker, nothing, before, commit.tree, Merge(before))
         return Audited(commit=commit, upstream=None, differences=differences)
-    upstream = target.source.upstream.commit(key.removeprefix(f"{Action.REVERT}-"))
-    action = Action.MERGE if len(commit.parents) > 1 else Action.PICK if key == upstream.sha else Action.REVERT
+    sha = key.removeprefix(f"{Action.REVERT}-")
+    upstream = target.source.upstream.commit(sha)
+    action = Action.MERGE if len(commit.parents) > 1 else Action.PICK if key == sha else Action.REVERT
     if action == Action.MERGE:
         picker = target.source.picker(commit.parents[0])
-        route = Route(picker, commit.parents[0], trailers.route)
-        start = Route(picker, commit.parents[0], (each for each in trailers.route if each.passing == Passing.SQUASHED))
-        patch, by_git = picker.as_one_commit(upstream, start.head()), route.merge(upstream)
+        patch = picker.as_one_commit(upstream, after_squashed_merges(picker, commit.parents[0], trailers.route))
+        by_git = Route(picker, commit.parents[0], trailers.route).merge(upstream)
     else:
         patch = picker.inverse(upstream) if action == Action.REVERT else upstream
         by_git = picker.apply(before, patch)
@@ -113,7 +111,9 @@ def _audited(target: Target, picker: Picker, commit: Commit) -> Audited:
         warnings.append(f"It changes the barrier {some(sorted(barriers))}.")
     if action == Action.PICK and by_git == Merge(commit.tree):
         warnings += review_clean_pick(picker, upstream, before, commit.tree)
-    usual = ResolvedBy.RULES if is_sealed(commit) else ResolvedBy.HAND
+    usual: ResolvedBy | None = ResolvedBy.RULES if is_sealed(commit) else ResolvedBy.HAND
+    if action == Action.REVERT and is_sealed(commit) and not RuleCache(repo, is_enabled=True).resolve(by_git):
+        usual = None  # It undoes the fork's own pick, which differs from upstream's patch too.
     return Audited(
         commit=commit,
         upstream=upstream,
@@ -126,8 +126,8 @@ def _audited(target: Target, picker: Picker, commit: Commit) -> Audited:
 
 
 def _untrue_claims(pull: PullRequest, marker: Marker, commits: Sequence[Commit]) -> Iterator[str]:
-    claimed = {CommitId(each.sha) for each in revisions_in(pull.body) if each.is_pick}
-    held = {sha for commit in commits for sha in picks_in(commit)}
+    claimed = {each.sha for each in revisions_in(pull.body) if each.is_pick}
+    held = {each.sha for commit in commits for each in own_revisions(commit) if each.is_pick}
     if lacking := sorted(claimed - held):
         yield f"The PR's text claims {some(sha[:12] for sha in lacking)}, and no commit of its branch picks that."
     if marker.tree and (unnamed := sorted(held - claimed)):

@@ -5,14 +5,13 @@ from msgspec.structs import replace
 from reactor.engine.judges import has_recovered, read_builds
 from reactor.engine.run import Done
 from reactor.gate.report import Verdict
-from reactor.git.runner import decode
-from reactor.model import TreeId
+from reactor.model import Merge, TreeId
 from reactor.plan.plan import Plan
 from reactor.plan.planner import descends_from
 from reactor.plan.series import Series
 from reactor.pulls.decide import World
 from reactor.pulls.read import OurPull, PullReader
-from reactor.resolve.markers import marked_blocks, split_lines
+from reactor.resolve.markers import lines_to_show, marked_blocks
 from reactor.workspace import Target
 
 
@@ -53,8 +52,7 @@ def _changes_nothing(target: Target, plan: Plan, series: Series, world: World) -
     if plan.request.merge or not series.taken:
         return False
     tree = target.fork.repo.tree_of(world.target_tip)
-    merge = target.source.picker(plan.base).merge_trees(plan.base_tree, tree, series.tree)
-    return not merge.conflicts and merge.tree == tree
+    return target.source.picker(plan.base).merge_trees(plan.base_tree, tree, series.tree) == Merge(tree)
 
 
 def _brings_the_same(target: Target, plan: Plan, series: Series, ours: OurPull) -> bool:
@@ -64,10 +62,9 @@ def _brings_the_same(target: Target, plan: Plan, series: Series, ours: OurPull) 
     merge = target.source.picker(plan.base).merge_trees(repo.tree_of(ours.base), plan.base_tree, theirs)
 
     def conflicts(tree: TreeId, path: str) -> list[list[str]]:
-        blob = repo.file(tree, path)
-        lines = split_lines(decode(repo.content(blob))) if blob and blob.is_regular else []
+        lines = lines_to_show(repo, repo.file(tree, path))
         return [lines[start:end] for start, end in marked_blocks(lines)]
 
     paths = (conflict.path for pick in series.taken for conflict in pick.conflicts)
-    is_same = not merge.conflicts and merge.tree == series.tree
-    return is_same and all(conflicts(theirs, path) == conflicts(series.tree, path) for path in paths)
+    shows_the_same = all(conflicts(theirs, path) == conflicts(series.tree, path) for path in paths)
+    return merge == Merge(series.tree) and shows_the_same

@@ -65,21 +65,18 @@ class Observer:
             self._closed[key] = closed_pulls(forge, map(history.entry, unclear))
         return history.with_pulls(pull for pull in self._closed[key] if pull.merged)
 
-    def ledger(self, target: Target) -> Ledger:
-        """The ledger of the whole gap, with the fork's PRs as evidence too."""
-        return self.history(target).with_pulls(self._pulls_since_the_gap(target))
-
-    def ledger_with(self, target: Target, commits: Sequence[Commit]) -> Ledger:
-        """As `ledger`, which also knows these commits where they lie behind the gap."""
-        ledger = self.ledger(target)
-        if set(commits) <= set(ledger.gap):
-            return ledger
-        return self.history(target, list(dict.fromkeys([*commits, *ledger.gap]))).with_pulls(ledger.pulls)
+    def ledger(self, target: Target, also: Sequence[Commit] = (), *, only_merged: bool = False) -> Ledger:
+        """The ledger of the whole gap and of the commits `also`, with the fork's PRs as evidence too."""
+        history = self.history(target)
+        if not set(also) <= set(history.gap):
+            history = self.history(target, list(dict.fromkeys([*also, *history.gap])))
+        return history.with_pulls(pull for pull in self._pulls_since_the_gap(target) if pull.merged or not only_merged)
 
     def plan(self, request: Request) -> Plan:
         target = self.target_of(request)
         if request.merge:
-            return plan_merge(request, target.source, target.fork.tip(target.name), partial(self._merged, target))
+            ledger_with = partial(self.ledger, target, only_merged=True)
+            return plan_merge(request, target.source, target.fork.tip(target.name), ledger_with)
         if request.policy == Policy.REBASE:
             if request.options.is_rehearsal:
                 target.fork.assume(target.name, request.asked_at.target)
@@ -93,15 +90,14 @@ class Observer:
                 for each in targets
                 if each.name in target.fork.listing.branches
             ]
-            return plan_backout(request, self.ledger_with(target, request.commits), elsewhere)
+            return plan_backout(request, self.ledger(target, request.commits), elsewhere)
         if not _minds_other_pulls(request):
             history = self.history_with_squashes(target, request.commits)
             return plan_picks(request, history, history, target.settings)
-        pulls, history = self._pulls_since_the_gap(target), self.history(target)
         own = request.lease.branch if request.lease else None
-        merged = history.with_pulls(pull for pull in pulls if pull.merged)
-        others = history.with_pulls(pull for pull in pulls if not (pull.is_open and pull.head == own))
-        return plan_picks(request, merged, others, target.settings)
+        pulls = (pull for pull in self._pulls_since_the_gap(target) if not (pull.is_open and pull.head == own))
+        others = self.history(target).with_pulls(pulls)
+        return plan_picks(request, self.ledger(target, only_merged=True), others, target.settings)
 
     def digest(self, request: Request) -> str:
         """A digest of all that `plan` depends on, beside the request."""
@@ -124,13 +120,6 @@ class Observer:
         claims = (claim for claims in history.picked_by.values() for claim in claims)
         is_picked = any(claim.sha == sha and claim.state == State.LANDED for claim in claims)
         return is_picked or descends_from(target.fork.repo, history.tip, sha)
-
-    def _merged(self, target: Target, commits: Sequence[Commit]) -> Ledger:
-        """As `ledger_with`, without what PRs only propose."""
-        history, merged = self.history(target), [pull for pull in self._pulls_since_the_gap(target) if pull.merged]
-        if not set(commits) <= set(history.gap):
-            history = self.history(target, list(dict.fromkeys([*commits, *history.gap])))
-        return history.with_pulls(merged)
 
     def _branch_for(self, plan: Plan) -> Branch:
         request, target = plan.request, self.target_of(plan.request)

@@ -84,7 +84,7 @@ class Requests:
         if not reason:
             raise UsageError("no-reason", "A back-out needs its reason.", remedy="Give one with --reason.")
         request = self.new(target, Policy.BACKOUT, changes_of(target, prs, hashes), replace(options, note=reason))
-        ledger = self._observer.ledger_with(target, request.commits)
+        ledger = self._observer.ledger(target, request.commits)
         for change in request.changes:
             states = [ledger.entry(commit).state for commit in change.commits]
             if State.LANDED not in states and State.REVERTED not in states:
@@ -139,7 +139,7 @@ class Requests:
         marker, pull = ours.marker, ours.pull
         if marker is None or pull is None or not marker.asks_for_something:
             return None
-        target = self._workspace.target(pull.base, marker.source, is_rebase=marker.rebase)
+        target = self._workspace.target_of_pull(pull.base, marker)
         later = tuple(each for each in marker.later if each not in more)
         request = replace(
             self.new(target, marker.policy, (), marker.options(options), origin),

@@ -12,7 +12,7 @@ from reactor.engine.observe import Observer
 from reactor.errors import ReactorError
 from reactor.forge.protocol import ForgeError
 from reactor.ledger.overview import closed_since
-from reactor.model import Branch, CommitId, State
+from reactor.model import Branch, CommitId, Merge, State
 from reactor.plan.planner import descends_from, is_refused_since
 from reactor.plan.request import Options, Origin, Request
 from reactor.pulls.read import OurPull, Ownership
@@ -106,7 +106,7 @@ class Upkeep:
     def _drift(self, ours: OurPull) -> Drift:
         marker, repo = ours.marker, self._target.fork.repo
         assert marker and ours.base and ours.pull
-        target = self._engine.workspace.target(self._target.name, marker.source, is_rebase=marker.rebase)
+        target = self._engine.workspace.target_of_pull(self._target.name, marker)
         built = read_builds(target, ours, self._engine.observer.pulls)
         drift = Drift(
             has_news_from_ci=has_news(target, ours, built),
@@ -120,12 +120,10 @@ class Upkeep:
             return drift
         tree = repo.tree_of(self._tip)
         merge = target.source.picker(self._tip).merge_trees(repo.tree_of(ours.base), tree, ours.series[-1].tree)
-        has_arrived = (
-            not marker.merge
-            and not merge.conflicts
-            and ours.series[-1].tree != repo.tree_of(ours.base)
-            and merge.tree == tree
-        ) or (ours.merged_commit is not None and descends_from(repo, self._tip, ours.merged_commit))
+        if ours.merged_commit:
+            has_arrived = descends_from(repo, self._tip, ours.merged_commit)
+        else:
+            has_arrived = merge == Merge(tree) and ours.series[-1].tree != repo.tree_of(ours.base)
         is_obsolete = has_arrived or not descends_from(repo, self._tip, ours.base) or self._is_settled(target, ours)
         return replace(
             drift,

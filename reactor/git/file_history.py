@@ -7,9 +7,9 @@ from collections.abc import Container, Iterable, Sequence
 from msgspec import Struct
 
 from reactor.git.diffs import Hunk, Lines
-from reactor.git.history import renames
-from reactor.git.repo import NO_OBJECT, Repo
-from reactor.model import Blob, BlobId, CommitId
+from reactor.git.history import files_in_raw_row, renames
+from reactor.git.repo import Repo
+from reactor.model import Blob, CommitId
 
 # A commit, its first parent, and git's raw row for each of its paths.
 _Logged = tuple[CommitId, str, dict[str, str]]
@@ -62,7 +62,7 @@ class FileHistory:
     def versions(self, tip: CommitId, path: str) -> list[Version]:
         """The commits up to `tip` that change the path, newest first."""
         index = self._index_with(tip)
-        return [_version(*row) for row in index.rows(tip, path)] if index else []
+        return [Version(sha, *files_in_raw_row(row)) for sha, row in index.rows(tip, path)] if index else []
 
     def touching(self, tip: CommitId, paths: Sequence[str]) -> list[CommitId]:
         """The commits up to `tip` that change any of the paths, newest first."""
@@ -111,10 +111,7 @@ class FileHistory:
 
     def _rename_sources(self, sha: CommitId) -> dict[str, str]:
         if sha not in self._renames:
-            changes = self._repo.changes_of(self._repo.commit(sha))
-            removed = {change.path: change.old for change in changes if change.new is None}
-            added = {change.path: change.new for change in changes if change.old is None}
-            self._renames[sha] = renames(self._repo, removed, added)
+            self._renames[sha] = renames(self._repo, self._repo.changes_of(self._repo.commit(sha)))
         return self._renames[sha]
 
     def _index_with(self, tip: CommitId) -> _Index | None:
@@ -149,15 +146,6 @@ class FileHistory:
             elif about:
                 commits.append((CommitId(about[:40]), about[41:81], {}))
         return commits
-
-
-def _version(sha: CommitId, about: str) -> Version:
-    old_mode, new_mode, old, new, _ = about[1:].split()
-    return Version(
-        sha,
-        old=None if old == NO_OBJECT else Blob(old_mode, BlobId(old)),
-        new=None if new == NO_OBJECT else Blob(new_mode, BlobId(new)),
-    )
 
 
 def _earlier_lines(lines: Sequence[int], hunks: Sequence[Hunk]) -> list[int]:

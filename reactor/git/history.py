@@ -2,13 +2,13 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from reactor.git.diffs import Hunk
+from reactor.git.diffs import FilePair
 from reactor.git.diffs import Lines as Lines
-from reactor.git.repo import EMPTY_TREE, Repo
+from reactor.git.repo import EMPTY_TREE, NO_OBJECT, Repo
 from reactor.git.runner import decode
-from reactor.model import Blob, BlobId, Commit, CommitId, FileChange
+from reactor.model import Blob, BlobId, Commit, CommitId, FileChange, TreeIsh
 
 
 def _against_first_parent(commits: Iterable[Commit]) -> bytes:
@@ -24,15 +24,19 @@ def changed_files(repo: Repo, commits: Sequence[Commit]) -> dict[CommitId, list[
         current: list[FileChange] = []
         for field in fields:
             if field.startswith(":"):
-                old_mode, new_mode, old, new, _ = field[1:].split()
-                current.append(FileChange(next(fields), _blob(old_mode, old), _blob(new_mode, new)))
+                current.append(FileChange(next(fields), *files_in_raw_row(field)))
             elif field:
                 current = changes[CommitId(field)]
     return changes
 
 
-def _blob(mode: str, oid: str) -> Blob | None:
-    return None if mode == "000000" else Blob(mode, BlobId(oid))
+def files_in_raw_row(row: str) -> FilePair:
+    """The old and the new file of a row in git's raw diff format."""
+    old_mode, new_mode, old, new, _ = row[1:].split()
+    return (
+        None if old == NO_OBJECT else Blob(old_mode, BlobId(old)),
+        None if new == NO_OBJECT else Blob(new_mode, BlobId(new)),
+    )
 
 
 def changed_paths(repo: Repo, commits: Sequence[Commit]) -> dict[CommitId, list[str]]:
@@ -59,18 +63,22 @@ def patch_ids(repo: Repo, commits: Sequence[Commit]) -> dict[CommitId, str]:
     return patch_ids(repo, commits[:half]) | patch_ids(repo, commits[half:]) if half else {}
 
 
-def changed_lines(repo: Repo, old: Blob, new: Blob) -> list[Hunk]:
-    """The ranges of lines that differ between two files."""
-    return repo.differ.hunks(old, new)
-
-
-def renames(repo: Repo, removed: Mapping[str, Blob | None], added: Mapping[str, Blob | None]) -> dict[str, str]:
+def renames(repo: Repo, changes: Sequence[FileChange]) -> dict[str, str]:
     """For each added file that git takes for a removed one, the path that it had."""
+    removed = {change.path: change.old for change in changes if change.new is None}
+    added = {change.path: change.new for change in changes if change.old is None}
     if not (removed and added):
         return {}
     trees = (repo.edit_tree(EMPTY_TREE, files) for files in (removed, added))
     fields = repo.git("diff-tree", "-r", "-z", "-M", "-l7000", "--name-status", "--diff-filter=R", *trees).split("\0")
     return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+
+def patch_between(repo: Repo, old: TreeIsh, new: TreeIsh, paths: Sequence[str] = ()) -> str | None:
+    """The patch of some files, or of all. None where the clone lacks one of their versions."""
+    options = ("-r", "-M", "--patch", "--no-ext-diff", "--no-textconv")
+    status, patch, _ = repo.git.attempt("diff-tree", *options, old, new, "--", *paths)
+    return None if status else patch.decode(errors="replace")
 
 
 def last_writers(

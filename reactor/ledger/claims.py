@@ -27,7 +27,7 @@ _STATE_OF_SKIP: dict[PickOutcome | None, State] = {
 }
 
 # A whole line. With the look behind in place of `^`, the search can jump from one bracket to the next.
-_PICKED_FROM = re.compile(r"\(cherry(?<![^\n]\(cherry)[ -]picked from commit ([0-9a-f]{7,40})\)[ \t\r]*$", re.MULTILINE)
+PICKED_FROM = re.compile(r"\(cherry(?<![^\n]\(cherry)[ -]picked from commit ([0-9a-f]{7,40})\)[ \t\r]*$", re.MULTILINE)
 _TAGS = re.compile(r"(?:\[[^\]]{1,40}\] ?){0,12}")
 _PICK_TAG = re.compile(r"\[(?:(?:cherry[ -]?)?pick|backport|resolved)\]", re.IGNORECASE)
 _PICK_VERB = re.compile(r"(?:cherry[ -]?pick|backport)\b:? ?(?:\([^)]*\) )?", re.IGNORECASE)
@@ -71,7 +71,7 @@ def claims_in(subject: str, message: str, upstream: UpstreamIndex) -> list[Claim
     exact = list(revision_claims(message, upstream, in_order=in_order)) if revisions else []
     if revisions or is_bundle:
         # The rest of such a message is prose about the pick, in which other backports may be named.
-        shas = filter(None, map(upstream.with_sha, _PICKED_FROM.findall(message)))
+        shas = filter(None, map(upstream.with_sha, PICKED_FROM.findall(message)))
         exact = [Claim(sha, State.LANDED, Kind.CHERRY_PICK) for sha in shas] + exact
     rows = list(_row_claims(message, upstream, in_order=in_order)) if "\nReactor-Bundle" in message else []
     if rows:
@@ -91,7 +91,7 @@ def merge_claims(subject: str, message: str, upstream: UpstreamIndex) -> list[Cl
     """The claims of one of Reactor's merges whose commits are not the target's ancestors: all up to where it ended."""
     ends = {*Trailer.MERGES.values_in(message), *_MERGE_TITLE.findall(subject)}
     # A revert or a pick of the squash repeats its words, and says nothing of the commits before it.
-    if not ends or re.search(r"[\"'].*\[Merge\]", subject) or _PICKED_FROM.search(message):
+    if not ends or re.search(r"[\"'].*\[Merge\]", subject) or PICKED_FROM.search(message):
         return []
     shas = set(map(upstream.with_sha, ends))
     count = max((number for number, commit in enumerate(upstream.gap, 1) if commit.sha in shas), default=0)

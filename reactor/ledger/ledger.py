@@ -20,8 +20,6 @@ from reactor.pick.source import Source
 from reactor.remotes.fork import BRANCH_PREFIX, Fork
 from reactor.render.revisions import revisions_in
 
-_KEPT_OUT = (State.REVERTED, State.DEFERRED, State.WONT_PORT)
-
 
 class _GitEvidence:
     """What git says of a target. The views of one ledger share it, so that nothing is read twice."""
@@ -123,7 +121,7 @@ class Ledger:
         behind = [
             upstream.by_sha[sha]
             for sha, standing in self._replay.standings.items()
-            if standing.state in _KEPT_OUT and sha in self._replay.inherited and sha not in upstream.since_base
+            if standing.state.is_refused and sha in self._replay.inherited and sha not in upstream.since_base
         ]
         behind.sort(key=lambda commit: commit.committed)
         entries = [self._full_entry(commit) for commit in (*behind, *self.gap)]
@@ -358,7 +356,7 @@ def _add_proposed(
             standings[claim.sha] = Standing(State.OPEN, evidence)
         elif claim.is_pick and before.state in (State.PENDING, State.CLOSED, State.LEFT_OUT):
             standings[claim.sha] = Standing(State.CLOSED, evidence)
-        elif is_open and before.state in (State.PENDING, State.LEFT_OUT):
+        elif is_open and before.state.is_up_for_picking:
             # A skip or a decision that is still under review keeps automatic work away meanwhile.
             reason = claim.reason or f"{claim.state} is proposed"
             waiting = replace(

@@ -231,9 +231,6 @@ class ForkFiles:
 
     def _renames_by(self, commit: Commit) -> dict[str, str]:
         def find() -> dict[str, str]:
-            changes = self._contents.changes(commit)
-            removed = {change.path: change.old for change in changes if change.new is None}
-            added = {change.path: change.new for change in changes if change.old is None}
-            return {old: new for new, old in renames(self._contents.repo, removed, added).items()}
+            return {old: new for new, old in renames(self._contents.repo, self._contents.changes(commit)).items()}
 
         return self._contents.cached(f"renames {commit.sha}", (), dict[str, str], find)

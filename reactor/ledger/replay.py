@@ -24,8 +24,6 @@ from reactor.render.revisions import Trailer, revisions_in
 Claims = dict[CommitId, list[Claim]]
 
 _OPPOSITE: dict[State, State] = {State.LANDED: State.REVERTED, State.REVERTED: State.LANDED}
-_UNDECIDED = (State.PENDING, State.LEFT_OUT)
-_DECIDED = (State.DEFERRED, State.WONT_PORT)
 
 
 class ForkRecord:
@@ -146,7 +144,7 @@ class ForkRecord:
         for reland, steps in self._histories.relands.items():
             known = standings.get(reland.sha, Standing())
             still_holds = reland.sha not in self._histories.reverts
-            if known.state in _UNDECIDED and still_holds and self._tip.has_all(reland):
+            if known.state.is_up_for_picking and still_holds and self._tip.has_all(reland):
                 # The target has kept the first version, which is older than the gap unless it is among the steps.
                 kept = by_ancestry(self._repo.commit(self._histories.tip))
                 known = standings.get(steps[0].sha, Standing()) if len(steps) % 2 == 0 else kept
@@ -154,8 +152,8 @@ class ForkRecord:
                 continue
             reason = f"the target has the change as upstream relanded it in {reland.name}"
             evidence = Evidence(Kind.REVERT, known.evidence.commit, reason=reason, outcome=PickOutcome.PRESENT)
-            for step in (*steps, reland):
-                if step.sha in self._upstream.since_base and standings.get(step.sha, Standing()).state in _UNDECIDED:
+            for step in (each for each in (*steps, reland) if each.sha in self._upstream.since_base):
+                if standings.get(step.sha, Standing()).state.is_up_for_picking:
                     standings[step.sha] = Standing(State.LANDED, evidence, known.since)
 
     def _play(self, claims: Claims) -> "Replay":
@@ -239,7 +237,7 @@ class Replay:
         effects = [claim for claim in claims if claim.detail == Detail.BY_HAND or not self._is_inherited(claim.sha)]
         for claim in (each for each in claims if self._is_inherited(each.sha) and each.detail != Detail.BY_HAND):
             self._decisions.pop(claim.sha, None)
-            if claim.state in _DECIDED:
+            if claim.state.is_decided:
                 self._decisions[claim.sha] = commit, claim
         revert = self._reverts.get(commit.sha)
         if (
@@ -311,7 +309,7 @@ class Replay:
         undone = [claim for claim in undone if claim.state in (*_OPPOSITE, self._state(claim.sha))]
         if any(claim.is_pick for claim in undone):
             # A bundle's last pick only carries its decisions, which are no less meant once it is backed out.
-            undone = [claim for claim in undone if claim.state not in _DECIDED]
+            undone = [claim for claim in undone if not claim.state.is_decided]
         reason = "".join(Trailer.REASON.values_in(revert.commit.message)[:1])
         return [Claim(claim.sha, _OPPOSITE.get(claim.state, State.PENDING), Kind.REVERT, reason) for claim in undone]
 
@@ -365,6 +363,6 @@ def _overrides(claim: Claim, before: Standing) -> bool:
         is_weak = before.evidence is not None and (not before.evidence.sure or before.evidence.outcome is not None)
         return claim.state == State.REVERTED or (is_weak and claim.is_pick and claim.sure)
     if claim.state == State.LEFT_OUT or (claim.state == State.REVERTED and claim.detail == Detail.MERGE):
-        return before.state in (State.PENDING, State.LEFT_OUT)
+        return before.state.is_up_for_picking
     is_only_passed_by = claim.state == State.PENDING and claim.in_order
     return not is_only_passed_by

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Container, Sequence, Set
 
 from reactor.git.diffs import Hunk, Lines
-from reactor.git.history import changed_lines, changed_paths, last_writers
+from reactor.git.history import changed_paths, last_writers
 from reactor.git.runner import GitError
 from reactor.model import Commit, CommitId, Conflict, FileChange, TreeId
 from reactor.pick.pairing import FileEdit, FilePatch, edit_of, matching_hunks, pair_files
@@ -124,10 +124,10 @@ def _clashes(picker: Picker, conflict: Conflict) -> list[tuple[Lines, Lines]]:
     if conflict.three_files is None:
         return []
     base, ours, theirs = conflict.three_files
-    picked = [old for old, _ in changed_lines(picker.repo, base, theirs)]
+    picked = [old for old, _ in picker.repo.differ.hunks(base, theirs)]
     ends = [end for _, end in picked]
     clashes = []
-    for old, new in changed_lines(picker.repo, base, ours):
+    for old, new in picker.repo.differ.hunks(base, ours):
         nearest = bisect_left(ends, old[0])
         if nearest < len(picked) and picked[nearest][0] <= old[1]:
             clashes.append((old, new))
@@ -158,7 +158,7 @@ def _changes_lines_of(picker: Picker, writers: Set[CommitId], commit: Commit, ch
     if not (change.old and change.new and change.old.is_regular and change.new.is_regular):
         return False
     try:
-        spans = [old for old, _ in changed_lines(picker.repo, change.old, change.new)]
+        spans = [old for old, _ in picker.repo.differ.hunks(change.old, change.new)]
         # An insertion needs a commit only where it goes between two of that commit's lines.
         inserts = (first for first, end in spans if 0 < first == end)
         return wrote(*spans) or any(wrote((at - 1, at)) and wrote((at, at + 1)) for at in inserts)

@@ -246,12 +246,10 @@ def _moved_to(repo: Repo, patch: FilePatch, candidates: Iterable[FilePatch]) -> 
 
 
 def _with_renames(repo: Repo, changes: Sequence[FileChange]) -> list[FilePatch]:
-    removed = {change.path: change.old for change in changes if change.new is None}
-    added = {change.path: change.new for change in changes if change.old is None}
-    sources = renames(repo, removed, added)
+    sources, old_files = renames(repo, changes), {change.path: change.old for change in changes}
     moved_away = set(sources.values())
     return [
-        FilePatch(sources[change.path], change.path, removed[sources[change.path]], change.new)
+        FilePatch(sources[change.path], change.path, old_files[sources[change.path]], change.new)
         if change.path in sources
         else FilePatch(change.path, change.path, change.old, change.new)
         for change in changes

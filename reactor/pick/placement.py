@@ -65,12 +65,8 @@ class Placement:
             repo, names = self._repo, {path}
             writers = repo.log("--first-parent", commit, f"^{since}", paths=[path])
             adder = next((each for each in writers if each.parents and not repo.file(each.parents[0], path)), None)
-            if adder:
-                changes = repo.changes_of(adder)
-                removed = {change.path: change.old for change in changes if change.new is None}
-                added = {change.path: change.new for change in changes if change.old is None}
-                if old_name := renames(repo, removed, added).get(path):
-                    names |= self._former_names(adder.parents[0], old_name, since=since)
+            if adder and (old_name := renames(repo, repo.changes_of(adder)).get(path)):
+                names |= self._former_names(adder.parents[0], old_name, since=since)
             self._names[commit, path] = names
         return self._names[commit, path]
 

@@ -76,3 +76,8 @@ class Route:
             tree = merge.tree
             self.legs.append(Leg(head, commit, tree))
         self._heads[waypoint] = repo.scratch_commit(tree, head, waypoint.sha)
+
+
+def after_squashed_merges(picker: Picker, base: CommitId, waypoints: Iterable[Waypoint]) -> CommitId:
+    """The base, with the ancestors from upstream that its squashed merges have lost."""
+    return Route(picker, base, (each for each in waypoints if each.passing == Passing.SQUASHED)).head()

@@ -9,7 +9,7 @@ from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, State
 from reactor.pick.names import names_lost
 from reactor.pick.origins import building_on
-from reactor.plan.plan import Findings, PickPlan
+from reactor.plan.plan import Findings, PickPlan, in_upstreams_order
 from reactor.plan.request import Request
 from reactor.plan.squashes import pick_in_squashed_pull
 from reactor.render.text import some
@@ -21,8 +21,7 @@ def plan_backout(request: Request, ledger: Ledger, elsewhere: Sequence[Ledger]) 
     landed = [entry for entry in entries if entry.state == State.LANDED]
     present = {each.commit.sha: f"it is {each.state} on {ledger.target}" for each in entries if each not in landed}
     landed_as = {entry.commit.sha: commit for entry in landed if (commit := _brought_alone(ledger, entry))}
-    position = {commit.sha: number for number, commit in enumerate(ledger.gap)}
-    steps = sorted(request.changes, key=lambda each: (position.get(each.sha, -1), each.commits[0].committed))[::-1]
+    steps = in_upstreams_order(request.changes, ledger.gap)[::-1]
     wanted = [step for step in steps if any(commit.sha not in present for commit in step.commits)]
     return PickPlan(
         request=request,

@@ -15,7 +15,7 @@ from reactor.model import Change, Commit, CommitId, Merge, PickOutcome, State
 from reactor.pick.origins import builds_on
 from reactor.pick.source import Source
 from reactor.plan.picking import Picking, taken
-from reactor.plan.plan import REFUSED, Findings
+from reactor.plan.plan import Findings
 from reactor.plan.request import check_count, pr_numbers
 from reactor.plan.series import Pick
 from reactor.remotes.landing import change_with_commit, find_changes
@@ -84,7 +84,7 @@ def next_changes(ledger: Ledger, entries: Sequence[Entry], asked: CatchUp, rules
     """
     changes = whole_changes(ledger.source, (entry.commit for entry in entries))
     # In-order work takes no PR of which the fork has decided against a part.
-    changes = (each for each in changes if not any(ledger.entry(commit).state in REFUSED for commit in each.commits))
+    changes = (each for each in changes if not any(ledger.entry(commit).state.is_refused for commit in each.commits))
     retried = {} if asked.with_conflicts else {entry.commit.sha: entry for entry in entries if entry.may_retry}
     if len(entries) <= asked.count and not retried:
         return list(changes)

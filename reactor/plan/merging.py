@@ -15,7 +15,7 @@ from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import whole_changes
-from reactor.plan.plan import REFUSED, Findings, MergePlan, Unwanted
+from reactor.plan.plan import Findings, MergePlan, Unwanted
 from reactor.plan.planner import descends_from
 from reactor.plan.request import Request
 from reactor.render.text import shorten
@@ -50,7 +50,8 @@ def unmerged_entries(ledger: Ledger, commits: Sequence[Commit]) -> tuple[list[En
 
 def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -> MergePlan:
     squashed, entries = unmerged_entries(ledger, commits)
-    entries, barrier_cautions, warnings = _up_to_a_barrier(plan, ledger, entries)
+    barriers, in_steps = Barriers(ledger, ledger.source.paths.barrier), plan.merge.in_steps
+    entries, warnings = _up_to_a_barrier(barriers, ledger.source, entries) if in_steps else (entries, ())
     refused = [entry for entry in squashed if entry.state != State.LANDED]
     refused += (each for entry in entries for each in _refused_in(ledger, entry))
     unwanted = {entry.commit.sha: Unwanted(entry.commit, _why_not(ledger, entry)) for entry in refused}
@@ -64,9 +65,9 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
         findings=Findings(
             reverts={commit.sha: revert for commit in coming if (revert := ledger.reverts.get(commit.sha))},
             follow_ups={commit.sha: later for commit in coming if (later := ledger.follow_ups(commit))},
-            cautions=barrier_cautions,
+            cautions={} if in_steps else _passed_barrier(barriers, entries),
         ),
-        warnings=tuple(warnings),
+        warnings=warnings,
     )
 
 
@@ -98,29 +99,29 @@ def _came_by_a_squash(entry: Entry) -> bool:
     return entry.evidence is not None and entry.evidence.detail == Detail.MERGE
 
 
-def _up_to_a_barrier(
-    plan: MergePlan, ledger: Ledger, entries: list[Entry]
-) -> tuple[list[Entry], dict[CommitId, str], list[str]]:
-    """The entries that the merge may take, a caution for each that follows a barrier which stays out, and a warning."""
+def _passed_barrier(barriers: Barriers, entries: Sequence[Entry]) -> dict[CommitId, str]:
+    """A caution for the first commit that follows a barrier which the merge keeps out."""
+    coming = [entry.commit for entry in entries if not entry.state.is_refused]
+    shas = {commit.sha for commit in coming}
+    for commit in coming:
+        if barrier := barriers.before(commit, shas):
+            return {commit.sha: f"This goes past the barrier {barrier.commit.name}, which is {barrier.state}."}
+    return {}
+
+
+def _up_to_a_barrier(barriers: Barriers, source: Source, entries: list[Entry]) -> tuple[list[Entry], tuple[str, ...]]:
+    """What the bot may merge in one PR, since a barrier gets its own. Where that ends before one, also a warning."""
     position = {entry.commit.sha: number for number, entry in enumerate(entries)}
-    barriers = Barriers(ledger, ledger.source.paths.barrier)
-    if not plan.merge.in_steps:
-        coming = {entry.commit.sha for entry in entries if entry.state not in REFUSED}
-        for entry in (each for each in entries if each.commit.sha in coming):
-            if barrier := barriers.before(entry.commit, coming):
-                caution = f"This goes past the barrier {barrier.commit.name}, which is {barrier.state}."
-                return entries, {entry.commit.sha: caution}, []
-        return entries, {}, []
     barrier = next((each for each in barriers.lacking if each.commit.sha in position), None)
     if barrier is None:
-        return entries, {}, []
-    whole = next(whole_changes(ledger.source, [barrier.commit]))
+        return entries, ()
+    whole = next(whole_changes(source, [barrier.commit]))
     places = [position[commit.sha] for commit in whole.commits if commit.sha in position]
     before = entries[: min(places)]
-    if barrier.state in REFUSED or any(each.state not in (State.LANDED, *REFUSED) for each in before):
-        how = f"is {barrier.state}" if barrier.state in REFUSED else "gets a PR of its own"
-        return before, {}, [f"The merge ends before the barrier {barrier.commit.name}, which {how}."]
-    return entries[: max(places) + 1], {}, []
+    if barrier.state.is_refused or any(each.state != State.LANDED and not each.state.is_refused for each in before):
+        how = f"is {barrier.state}" if barrier.state.is_refused else "gets a PR of its own"
+        return before, (f"The merge ends before the barrier {barrier.commit.name}, which {how}.",)
+    return entries[: max(places) + 1], ()
 
 
 def _runs(plan: MergePlan, ledger: Ledger) -> Iterator[tuple[CommitId, ...]]:
@@ -138,11 +139,11 @@ def _runs(plan: MergePlan, ledger: Ledger) -> Iterator[tuple[CommitId, ...]]:
 
 def _refused_in(ledger: Ledger, entry: Entry) -> list[Entry]:
     """The entry, if the fork has decided against it. For one of upstream's merges, it may be some of its commits."""
-    if entry.state in REFUSED or not entry.missing_parts:
-        return [entry] * (entry.state in REFUSED)
+    if entry.state.is_refused or not entry.missing_parts:
+        return [entry] * (entry.state.is_refused)
     first, *others = entry.commit.parents
     parts = map(ledger.entry, ledger.source.repo.log("--reverse", "--no-merges", *others, f"^{first}"))
-    return [part for part in parts if part.state in REFUSED]
+    return [part for part in parts if part.state.is_refused]
 
 
 def _why_not(ledger: Ledger, entry: Entry) -> str:
@@ -158,7 +159,7 @@ def waypoints_of(ledger: Ledger, squashed: Sequence[Entry], entries: Sequence[En
     last_change = {path: sha for sha, changed in paths.items() for path in changed}
     for entry in entries:
         sha = entry.commit.sha
-        if entry.state in REFUSED:
+        if entry.state.is_refused:
             yield Waypoint(Passing.WITHOUT, sha)
         elif entry.state == State.LANDED and any(last_change[path] != sha for path in paths[sha]):
             yield Waypoint(Passing.PICKED, sha)

@@ -1,7 +1,7 @@
 """What a request comes to on the target as it is now. A plan is never stored: each run makes its own."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from msgspec import Struct, field
@@ -9,13 +9,10 @@ from msgspec.structs import replace
 
 from reactor.model import Branch, Change, Commit, CommitId, State, TreeId
 from reactor.pick.picker import Picker
-from reactor.pick.route import Passing, Route, Waypoint
+from reactor.pick.route import Waypoint, after_squashed_merges
 from reactor.plan.request import MergeUpstream, Options, Policy, Request
 from reactor.plan.series import Action, Pick, Series
-from reactor.render.commands import command_line
-
-#: The fork has decided against a commit in these states. Only a person who names it may bring it back.
-REFUSED = (State.DEFERRED, State.WONT_PORT, State.REVERTED)
+from reactor.render.commands import command_line, naming_options
 
 
 class Hold(Struct, frozen=True):
@@ -70,6 +67,8 @@ class _Plan(Struct, frozen=True, kw_only=True):
     # What a conflicting change needs from upstream.
     needs: tuple[Commit, ...] = ()
     warnings: tuple[str, ...] = ()
+    # Why the PR must be a draft, whatever comes of the steps.
+    cautions: tuple[str, ...] = ()
 
     @property
     def target(self) -> Branch:
@@ -230,12 +229,11 @@ class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):
     @property
     def reverts(self) -> list[tuple[Change, Commit]]:
         """The commits that were asked to be reverted, newest first, each with its change."""
-        position = {step.sha: number for number, step in enumerate(self.steps)}
-        changes = sorted(self.request.changes, key=lambda each: (position.get(each.sha, -1), each.commits[0].committed))
+        changes = in_upstreams_order(self.request.changes, self.commits)
         return [(change, commit) for change in changes for commit in change.commits][::-1]
 
     def start(self, picker: Picker) -> CommitId:
-        return Route(picker, self.base, (each for each in self.waypoints if each.passing == Passing.SQUASHED)).head()
+        return after_squashed_merges(picker, self.base, self.waypoints)
 
     def command(self, series: Series) -> str:
         """The command that merges the same commits."""
@@ -255,7 +253,11 @@ class MergePlan(_Plan, frozen=True, kw_only=True, tag=True):
 Plan = PickPlan | MergePlan | RebasePlan
 
 
+def in_upstreams_order(changes: Iterable[Change], history: Sequence[Commit]) -> list[Change]:
+    """Oldest first. Those that `history` lacks are older than it, and go by their dates."""
+    position = {commit.sha: number for number, commit in enumerate(history)}
+    return sorted(changes, key=lambda change: (position.get(change.sha, -1), change.commits[0].committed))
+
+
 def _naming(changes: Sequence[Change]) -> list[str]:
-    numbers = ",".join(str(change.pr) for change in changes if change.pr)
-    hashes = [word for change in changes if not change.pr for word in change.selector.split()]
-    return ["--pr", numbers, *hashes] if numbers else hashes
+    return naming_options((each.pr for each in changes if each.pr), (each.sha for each in changes if not each.pr))

@@ -14,7 +14,7 @@ from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import catch_up_flags, whole_changes
 from reactor.plan.picking import Picking, taken
-from reactor.plan.plan import REFUSED, Findings, Hold, PickPlan, Withdrawal
+from reactor.plan.plan import Findings, Hold, PickPlan, Withdrawal, in_upstreams_order
 from reactor.plan.request import Origin, Policy, Request
 from reactor.render.text import plural, shorten
 from reactor.settings.schema import Settings
@@ -27,14 +27,16 @@ def plan_picks(request: Request, history: Ledger, ledger: Ledger, settings: Sett
     withdrawn = withdrawals(request, history, ledger)
     gone = {each.change.sha for each in withdrawn}
     changes = [change for change in request.changes if change.sha not in gone]
-    steps = _in_upstreams_order(ledger, [_only_missing_parts(ledger, change) for change in changes])
+    steps = [_only_missing_parts(ledger, change) for change in changes]
+    # One change needs no order, which spares it the reading of the gap.
+    steps = in_upstreams_order(steps, ledger.gap) if steps[1:] else steps
     known = _Known(history, steps, force=request.options.force)
     diagnosis = _Diagnosis(history, known.present, request, settings.prerequisites.max_candidates)
     if request.policy != Policy.CATCH_UP or request.options.with_deps:
         diagnosis.examine(steps)
     if diagnosis.prerequisites:
         ledger = ledger.widened()
-        steps = _in_upstreams_order(ledger, [*steps, *diagnosis.prerequisites])
+        steps = in_upstreams_order([*steps, *diagnosis.prerequisites], ledger.gap)
     barred = known.mind_barriers(request, steps, Barriers(ledger, settings.paths.barrier))
     warnings = [
         *(f"{each.change.name} is left out, because {each.reason}." for each in withdrawn),
@@ -82,7 +84,7 @@ def withdrawals(request: Request, history: Ledger, ledger: Ledger) -> list[Withd
 
 def is_refused_since(repo: Repo, entry: Entry, asked_on: CommitId) -> bool:
     """Whether the fork decided against a commit, or backed it out, later than the target's commit `asked_on`."""
-    refusal = entry.evidence.commit if entry.evidence and entry.state in REFUSED else None
+    refusal = entry.evidence.commit if entry.evidence and entry.state.is_refused else None
     return refusal is not None and not descends_from(repo, asked_on, refusal)
 
 
@@ -105,7 +107,7 @@ class _Known:
             for entry in map(ledger.entry, change.commits):
                 if entry.state == State.LANDED and not force:
                     self._add_landed(entry)
-                elif entry.state in REFUSED:
+                elif entry.state.is_refused:
                     self.warnings.append(
                         f"{entry.commit.name} is {entry.state} on {ledger.target}{_why(entry)}. "
                         "This pick overrides that."
@@ -195,7 +197,7 @@ class _Diagnosis:
         # A prerequisite comes with all of its PR.
         wholes = list(whole_changes(ledger.source, needs)) if self._with_deps else list(map(Change.of, needs))
         entries = (ledger.entry(commit) for whole in wholes for commit in whole.commits)
-        refused = [entry for entry in entries if entry.state in REFUSED]
+        refused = [entry for entry in entries if entry.state.is_refused]
         self.warnings += (
             f"{change.name} needs {entry.commit.name}, which is {entry.state}{_why(entry)}. "
             "To take it all the same, name it too, with --bundle."
@@ -257,13 +259,6 @@ def _cancelling_pairs(ledger: Ledger, steps: Sequence[Change], untaken: set[Comm
 
 def _why(entry: Entry) -> str:
     return f" ({entry.evidence.reason})" if entry.evidence and entry.evidence.reason else ""
-
-
-def _in_upstreams_order(ledger: Ledger, changes: Sequence[Change]) -> list[Change]:
-    if len(changes) < 2:
-        return list(changes)
-    position = {commit.sha: number for number, commit in enumerate(ledger.gap)}
-    return sorted(changes, key=lambda change: (position.get(change.sha, -1), change.commits[0].committed))
 
 
 def _only_missing_parts(ledger: Ledger, change: Change) -> Change:

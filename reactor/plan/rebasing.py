@@ -4,18 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from reactor.git.merge import Merger
 from reactor.git.repo import Repo
 from reactor.ledger.ledger import Ledger
-from reactor.model import Change, Commit, CommitId
+from reactor.model import Change, Commit, CommitId, Merge
 from reactor.plan.plan import Findings, RebasePlan
 from reactor.plan.request import Request
 from reactor.render.revisions import Trailer
+from reactor.render.text import some
 
 
 def plan_rebase(request: Request, rebased: Ledger, tip: CommitId) -> RebasePlan:
     """The plan for the target's tip. `rebased` is the ledger of the branch that the commits come from."""
     repo, own = rebased.source.repo, [*rebased.own, f"^{tip}"]
-    # As `git rebase` does, it makes a line of the history. What a merge commit itself changed comes up as a conflict.
     commits = repo.log("--no-merges", "--topo-order", "--reverse", *own)
     commits = [commit for commit in commits if commit.sha[:12] not in request.later]
     present = dict(_taken_by_upstream(rebased, commits, tip)) | dict(_on_the_target(rebased, commits, tip))
@@ -26,8 +27,28 @@ def plan_rebase(request: Request, rebased: Ledger, tip: CommitId) -> RebasePlan:
         base_tree=repo.tree_of(tip),
         steps=tuple(map(Change.of, commits)),
         findings=Findings(present=present, missing=tuple(replace(each, message=each.subject) for each in lacking)),
+        cautions=tuple(_edits_of_merges(rebased, repo.log("--merges", "--reverse", *own), tip)),
         source_tip=rebased.tip,
     )
+
+
+def _edits_of_merges(rebased: Ledger, merges: Sequence[Commit], tip: CommitId) -> Iterator[str]:
+    """A rebase leaves merge commits behind. Their conflicts come up again, but their other edits would be lost."""
+    repo = rebased.source.repo
+    merger = Merger(repo, tip)
+    for commit in merges:
+        ours, *others = commit.parents
+        conflicted: set[str] = set()
+        for other in others:
+            by_git = merger.merge_commits(ours, other) if repo.merge_base(ours, other) else Merge(repo.tree_of(ours))
+            conflicted.update(conflict.path for conflict in by_git.conflicts)
+            ours = repo.scratch_commit(by_git.tree, ours, other)
+        edits = (each for each in repo.changes(ours, commit.sha) if each.path not in conflicted)
+        if paths := [each.path for each in edits if repo.file(tip, each.path) != each.new]:
+            yield (
+                f"The merge commit {commit.sha[:12]} has edits of its own in {some(paths)}, which no patch carries. "
+                f"See `git show --remerge-diff {commit.sha[:12]}`, and add what is still needed."
+            )
 
 
 def _on_the_target(rebased: Ledger, commits: Sequence[Commit], tip: CommitId) -> Iterator[tuple[CommitId, str]]:

@@ -168,7 +168,7 @@ class _Case:
         self.delay = self._why_not_merge_yet() if method and not is_pending else None
         # How it merges by itself now.
         self.method = None if is_pending or self.delay else method
-        self.cautions = [caution for _, caution in cautions(self.plan, self.series, settings)]
+        self.cautions = [*self.plan.cautions, *(caution for _, caution in cautions(self.plan, self.series, settings))]
         complaints = (complaint for pick in self.series.picks for complaint in pick.complaints)
         warnings = (*self.cautions, *self.plan.warnings, *complaints, *self.report.notes)
         self.warnings = tuple(dict.fromkeys(filter(None, (*warnings, self.delay))))

@@ -14,9 +14,9 @@ from reactor.gate.report import Verdict
 from reactor.model import Branch, Change, Commit, CommitId
 from reactor.plan.request import Lease, Policy
 from reactor.pulls.marker import Marker, marker_in
-from reactor.pulls.trailers import trailers_of
+from reactor.pulls.trailers import own_revisions, trailers_of
 from reactor.remotes.fork import Fork
-from reactor.render.revisions import Revision, is_sealed, revisions_in
+from reactor.render.revisions import Revision, is_sealed
 from reactor.resolve.resolution import ResolvedBy
 
 
@@ -74,9 +74,7 @@ class OurPull(Struct, frozen=True):
 
     @property
     def revisions(self) -> list[Revision]:
-        """Those in the messages that a rebase carries are about earlier work."""
-        commits = () if self.kind == BranchKind.REBASE else self.commits
-        return [revision for commit in commits for revision in revisions_in(commit.message)]
+        return [revision for commit in self.commits for revision in own_revisions(commit)]
 
     @property
     def picks(self) -> set[CommitId]:
@@ -94,7 +92,7 @@ class OurPull(Struct, frozen=True):
     def ownership(self) -> Ownership:
         if all(map(is_sealed, self.commits)):
             return Ownership.REACTOR
-        are_all_picks = all(revisions_in(commit.message) for commit in self.commits)
+        are_all_picks = all(own_revisions(commit) for commit in self.commits)
         is_single = self.marker is None or self.marker.policy == Policy.WHOLE
         return Ownership.RESOLVER if self.resolved_by_hand and are_all_picks and is_single else Ownership.PERSON
 

@@ -92,7 +92,7 @@ def draft_reason(plan: Plan, series: Series, report: Report, settings: Settings)
         DraftReason.NOT_TESTED: bool(series.taken) and report.blocked,
         DraftReason.UNFINISHED: plan.request.is_unfinished,
         DraftReason.RESOLVED: any(_is_unchecked(pick, trusts_resolvers=trusts_resolvers) for pick in series.taken),
-        DraftReason.WARNING: bool(cautions(plan, series, settings)),
+        DraftReason.WARNING: bool(plan.cautions or cautions(plan, series, settings)),
     }
     return next((reason for reason in reasons if reasons[reason]), None)
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from reactor import limits
-from reactor.git.history import Lines, changed_lines
+from reactor.git.history import Lines
 from reactor.git.repo import Repo
 from reactor.git.runner import encode
 from reactor.model import Blob, Commit, CommitId, Merge
@@ -17,7 +16,7 @@ from reactor.plan.series import Action, Pick, Series
 from reactor.pulls.readiness import cautions
 from reactor.pulls.wording import Wording
 from reactor.remotes.location import Project
-from reactor.resolve.markers import marked_blocks, split_lines
+from reactor.resolve.markers import lines_to_show, marked_blocks
 from reactor.resolve.resolution import Resolution, ResolvedBy
 from reactor.settings.schema import Settings
 from reactor.source.paths import may_serve_tests
@@ -146,7 +145,7 @@ def differences(picker: Picker, pick: Pick) -> list[Difference]:
 def before_and_after(repo: Repo, pick: Pick, resolution: Resolution) -> tuple[str, str]:
     """The raw conflict and what became of it: the parts that differ, with a little around them."""
     marked = repo.file(pick.raw.tree, resolution.path) if pick.raw else None
-    raw, result = _lines(repo, marked), _lines(repo, resolution.blob)
+    raw, result = lines_to_show(repo, marked), lines_to_show(repo, resolution.blob)
     if not (marked and resolution.blob and raw and result):
         return "".join(raw), "".join(result)
     blocks = marked_blocks(raw)
@@ -155,7 +154,7 @@ def before_and_after(repo: Repo, pick: Pick, resolution: Resolution) -> tuple[st
     for start, end in blocks:
         blanked[start:end] = ["<conflict>\n"] * (end - start)
     old = Blob(marked.mode, repo.write_blob(encode("".join(blanked))))
-    hunks = changed_lines(repo, old, resolution.blob)
+    hunks = repo.differ.hunks(old, resolution.blob)
     return _excerpts(raw, [before for before, _ in hunks]), _excerpts(result, [after for _, after in hunks])
 
 
@@ -167,10 +166,3 @@ def _excerpts(lines: Sequence[str], spans: Sequence[Lines]) -> str:
             first = widened.pop()[0]
         widened.append((first, end))
     return "[…]\n".join("".join(lines[first:end]) for first, end in widened)
-
-
-def _lines(repo: Repo, blob: Blob | None) -> list[str]:
-    if blob is None or not blob.is_regular or repo.size(blob) > limits.CONFLICTED_FILE_BYTES:
-        return []
-    data = repo.content(blob)
-    return [] if b"\0" in data else split_lines(data.decode(errors="replace"))

@@ -8,7 +8,7 @@ from msgspec import Struct
 from reactor.model import Commit, CommitId
 from reactor.pick.route import Passing, Waypoint
 from reactor.plan.series import Action, Emptied, Pick, Series, key_of
-from reactor.render.revisions import Trailer, revisions_in
+from reactor.render.revisions import Revision, Trailer, revisions_in
 from reactor.render.text import one_line
 from reactor.resolve.resolution import Confidence, ResolvedBy
 
@@ -48,7 +48,7 @@ def trailers_of(commit: Commit) -> Trailers:
     _, of_rebase = _split_at_rebase(commit.message)
     last = of_rebase or commit.message.rstrip().rpartition("\n\n")[2]
     found = _RESOLVED_BY.fullmatch("".join(Trailer.RESOLVED_BY.values_in(last)))
-    revisions = [] if of_rebase else revisions_in(commit.message)
+    revisions = own_revisions(commit)
     emptied = {CommitId(each.sha): _STORED_EMPTIED[each.reason] for each in revisions if each.reason in _STORED_EMPTIED}
     for value in filter(None, map(_EMPTIED.fullmatch, Trailer.EMPTIED.values_in(last))):
         emptied[CommitId(value[1])] = Emptied(value[2])
@@ -76,6 +76,11 @@ def trailers_of(commit: Commit) -> Trailers:
             for passing, sha in _WAYPOINT.findall(" ".join(Trailer.ROUTE.values_in(last)))
         ),
     )
+
+
+def own_revisions(commit: Commit) -> list[Revision]:
+    """The revision lines that were written for this commit. Those that a rebase carries are about earlier work."""
+    return [] if _split_at_rebase(commit.message)[1] else revisions_in(commit.message)
 
 
 def _split_at_rebase(message: str) -> tuple[str, str]:

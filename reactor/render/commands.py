@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from reactor.redaction import without_credentials
@@ -27,6 +27,12 @@ def source_flags(
 def for_the_record(flags: Sequence[str]) -> tuple[str, ...]:
     """With relative paths, so that a commit or a PR does not publish the layout of someone's machine."""
     return tuple(os.path.relpath(word) if Path(word).is_absolute() else word for word in flags)
+
+
+def naming_options(prs: Iterable[int], hashes: Iterable[str]) -> list[str]:
+    """The options that name upstream's PRs, and its commits that have none."""
+    numbers = ",".join(map(str, dict.fromkeys(prs)))
+    return [*["--pr", numbers] * bool(numbers), *(word for sha in hashes for word in ("--commit-hash", sha[:12]))]
 
 
 def command_line(words: Sequence[str], flags: Sequence[str] = ()) -> str:

@@ -2,7 +2,7 @@
 
 import re
 import urllib.parse
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from reactor.redaction import redact
 
@@ -165,6 +165,11 @@ def some(items: Iterable[str], most: int = 5) -> str:
     listed = list(items)
     more = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more
+
+
+def bullets(items: Sequence[str], most: int) -> str:
+    more = [f"and {len(items) - most} more"] if len(items) > most else []
+    return "\n".join(f"- {item}".rstrip() for item in [*items[:most], *more])
 
 
 def for_log(text: str) -> str:

@@ -10,7 +10,6 @@ from itertools import pairwise
 from msgspec import Struct
 
 from reactor import limits
-from reactor.git.history import changed_lines
 from reactor.git.merge import BOTH_CHANGED
 from reactor.git.repo import Repo
 from reactor.git.runner import decode, encode
@@ -83,7 +82,7 @@ class _Version:
 
 
 def _edits(repo: Repo, base: _Version, side: _Version) -> list[Edit]:
-    return [Edit(*old, side.lines[new[0] : new[1]]) for old, new in changed_lines(repo, base.blob, side.blob)]
+    return [Edit(*old, side.lines[new[0] : new[1]]) for old, new in repo.differ.hunks(base.blob, side.blob)]
 
 
 def _merge_lines(

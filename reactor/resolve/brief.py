@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
+from reactor.git.history import patch_between
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError
 from reactor.model import Commit, CommitId, Merge
 from reactor.pick.origins import fork_writers
 from reactor.pick.picker import Picker
 from reactor.redaction import redact
-from reactor.render.text import code, fenced, plural, some
+from reactor.render.text import bullets, code, fenced, plural, some
 from reactor.resolve.material import ShownConflict, UpstreamPatch, shown_conflicts
 from reactor.resolve.resolution import Task
 
@@ -25,6 +27,7 @@ _CAUSE_MESSAGE_SIZE = 1_500
 _MOST_BLAMED_FILES = 4
 _MOST_CAUSES = 6
 _MOST_LISTED = 100
+_bullets = partial(bullets, most=_MOST_LISTED)
 _CONTEXT_LINES = 8
 
 _QUOTED_TEXT = (
@@ -108,12 +111,10 @@ def _last_try(repo: Repo, task: Task, *, goes_on: bool) -> str:
         parts += ["## What the gate found", _quoted(task.findings, _FINDINGS_SIZE)]
     if task.last_try and task.last_try != task.merge.tree:
         fate = "The tree still holds it, so mend only what is wrong" if goes_on else "It has been undone"
-        options = ("-r", "-M", "--patch", "--no-ext-diff", "--no-textconv")
-        _, patch, _ = repo.git.attempt("diff-tree", *options, task.merge.tree, task.last_try)
         parts += [
             "## The last try",
             f"This is round {task.round}. The last try failed the gate. {fate}. These were its edits:",
-            _quoted(patch.decode(errors="replace"), _LAST_TRY_SIZE, "diff"),
+            _quoted(patch_between(repo, task.merge.tree, task.last_try) or "", _LAST_TRY_SIZE, "diff"),
         ]
     return "\n\n".join(parts)
 
@@ -233,11 +234,6 @@ def _missing(commits: Sequence[Commit]) -> str:
 
 def _named(commit: Commit) -> str:
     return f"{commit.sha[:12]} {code(commit.subject[:200])}"
-
-
-def _bullets(items: Sequence[str]) -> str:
-    more = [f"and {len(items) - _MOST_LISTED} more"] if len(items) > _MOST_LISTED else []
-    return "\n".join(f"- {item}" for item in [*items[:_MOST_LISTED], *more])
 
 
 def _quoted(text: str, size: int, language: str = "") -> str:

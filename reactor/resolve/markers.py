@@ -5,6 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from reactor.git.repo import Repo
+from reactor.model import Blob
+from reactor.pick.pairing import text_of
+
 # The attribute conflict-marker-size makes markers longer.
 _MARKER = re.compile(rb"^(?:([<>|])\1{6}(?: .*)?|([<>|])\2{7,} (?:target|base|upstream).*)\r?$", re.MULTILINE)
 _DIVIDER = b"======="
@@ -68,3 +72,8 @@ def _has_stray_divider(text: bytes, originals: Sequence[bytes]) -> bool:
         if above in old_lines and below in old_lines:
             return True
     return False
+
+
+def lines_to_show(repo: Repo, blob: Blob | None) -> list[str]:
+    """A file's lines. A link, a submodule, and a binary or huge file have none."""
+    return split_lines((text_of(repo, blob) or b"").decode(errors="replace"))

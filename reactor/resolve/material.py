@@ -6,12 +6,12 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from reactor import limits
+from reactor.git.history import patch_between
 from reactor.git.merge import with_conflict_style
 from reactor.git.objects import EMPTY_TREE
-from reactor.model import Blob, Conflict, Merge
+from reactor.model import Conflict, Merge
 from reactor.pick.picker import Picker
-from reactor.resolve.markers import marked_blocks, sides_of, split_lines
+from reactor.resolve.markers import lines_to_show, marked_blocks, sides_of
 from reactor.resolve.resolution import Task
 
 _LARGE_CONFLICT_LINES = 60
@@ -40,9 +40,7 @@ class UpstreamPatch:
 
     def of(self, paths: Sequence[str]) -> str | None:
         """The patch of some files. None where the clone lacks one of their versions."""
-        options = ("-r", "-M", "--patch", "--no-ext-diff", "--no-textconv")
-        status, patch, _ = self._repo.git.attempt("diff-tree", *options, self.before, self.after, "--", *paths)
-        return None if status else patch.decode(errors="replace")
+        return patch_between(self._repo, self.before, self.after, paths)
 
 
 class ShownConflict(Struct, frozen=True):
@@ -56,12 +54,7 @@ class ShownConflict(Struct, frozen=True):
 def shown_conflicts(picker: Picker, merge: Merge, context: int) -> dict[str, list[ShownConflict]]:
     """The conflicts of each file that has markers, as the model's tools number them."""
     repo, tree = picker.repo, with_conflict_style(picker.repo, merge, "zdiff3").tree if merge.conflicts else EMPTY_TREE
-
-    def lines_of(blob: Blob | None) -> list[str]:
-        is_text = blob is not None and blob.is_regular and repo.size(blob) <= limits.CONFLICTED_FILE_BYTES
-        return split_lines(repo.content(blob).decode(errors="replace")) if blob and is_text else []
-
-    files = {conflict.path: lines_of(repo.file(tree, conflict.path)) for conflict in merge.conflicts}
+    files = {conflict.path: lines_to_show(repo, repo.file(tree, conflict.path)) for conflict in merge.conflicts}
     return {path: [_shown(lines, *block, context) for block in marked_blocks(lines)] for path, lines in files.items()}
 
 

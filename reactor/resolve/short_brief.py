@@ -1,11 +1,12 @@
 """The brief for a person at a stop: why it stopped, and then just enough to start on the files."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from reactor.model import Commit, CommitId, Merge
 from reactor.pick.picker import Picker
 from reactor.redaction import redact
-from reactor.render.text import code, fenced, plural
+from reactor.render.text import bullets, code, fenced, plural
 from reactor.resolve.material import UpstreamPatch, shown_conflicts
 from reactor.resolve.resolution import Task
 
@@ -15,6 +16,7 @@ _CONFLICTS_ROOM = 70
 _PATCH_ROOM = 40
 _MESSAGE_ROOM = 12
 _MOST_LISTED = 20
+_bullets = partial(bullets, most=_MOST_LISTED)
 
 
 def brief_for_a_person(picker: Picker, task: Task, causes: Sequence[Commit], reasons: Mapping[CommitId, str]) -> str:
@@ -61,8 +63,3 @@ def _upstreams_change(picker: Picker, task: Task) -> Iterator[str]:
         f"git log -p HEAD..{task.commit.sha[:12]} -- FILE" if task.is_merge else f"git show {task.commit.sha[:12]}"
     )
     yield f"In the worktree, `{command}` shows all of it."
-
-
-def _bullets(items: Sequence[str]) -> str:
-    more = [f"and {len(items) - _MOST_LISTED} more"] if len(items) > _MOST_LISTED else []
-    return "\n".join(f"- {item}".rstrip() for item in [*items[:_MOST_LISTED], *more])

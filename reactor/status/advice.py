@@ -9,9 +9,10 @@ from reactor import limits
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Branch, Commit, CommitId, State
+from reactor.plan.request import Policy
 from reactor.pulls.marker import DraftReason, Marker
 from reactor.pulls.read import OurPull
-from reactor.render.commands import command_line
+from reactor.render.commands import command_line, naming_options
 from reactor.status.blockers import Blocker
 
 
@@ -21,12 +22,8 @@ class Advice(Struct, frozen=True):
     source_flags: Sequence[str]
 
     def command(self, verb: str, commits: Sequence[Commit] = (), *options: str) -> str:
-        numbers = dict.fromkeys(str(commit.pr) for commit in commits if commit.pr)
-        words = [verb, "--pr", ",".join(numbers)] if numbers else [verb]
-        for commit in commits:
-            if not commit.pr:
-                words += ["--commit-hash", commit.sha[:12]]
-        return command_line([*words, "-t", self.target, *options], self.source_flags)
+        numbers, hashes = [each.pr for each in commits if each.pr], [each.sha for each in commits if not each.pr]
+        return command_line([verb, *naming_options(numbers, hashes), "-t", self.target, *options], self.source_flags)
 
     def take(self, commits: Sequence[Commit], *options: str) -> str:
         """The command that backports the commits in one PR, or as many of the first as one command allows."""
@@ -52,26 +49,21 @@ class Advice(Struct, frozen=True):
 
     def for_pull(self, ours: OurPull) -> str:
         """The command that gets one of Reactor's open PRs moving."""
-        marker, reason = ours.marker or Marker(), ours.marker.draft_reason if ours.marker else None
+        marker = ours.marker or Marker()
         assert ours.pull
-        if reason == DraftReason.UNFINISHED:
-            return self.command("cherrypick", (), "--extend", "--pause")
-        if reason == DraftReason.CONFLICT and ours.merged_commit:
-            return self.merge_up_to(ours.merged_commit)
-        is_untested = reason in (DraftReason.FAILED, DraftReason.NOT_TESTED)
-        if marker.references and not marker.bundle and (is_untested or reason == DraftReason.CONFLICT):
-            first = marker.references[0]
-            options = ["--pr", first[1:]] if first.startswith("#") else ["--commit-hash", first]
-            options += ["--with-deps"] * marker.with_deps + ["--retest"] * is_untested
-            return command_line(
-                ["backport" if is_untested else "resolve", *options, "-t", self.target], self.source_flags
-            )
-        return self.review(ours.pull.number)
+        words: list[str] = []
+        if marker.draft_reason in (DraftReason.CONFLICT, DraftReason.UNFINISHED):
+            words = _to_resolve(marker, ours)
+        elif marker.draft_reason in (DraftReason.FAILED, DraftReason.NOT_TESTED):
+            words = _to_test_again(marker)
+        if not (words and marker.asks_for_something):
+            return self.review(ours.pull.number)
+        return command_line([*words, "-t", self.target], self.source_flags)
 
     def unblock(self, blocker: Blocker, ledger: Ledger) -> str:
         """The command that clears a blocker. If the fork chose to do without it, that adapts the first blocked pick."""
         entry = ledger.entry(blocker.commit)
-        if entry.state in (State.WONT_PORT, State.DEFERRED, State.REVERTED, State.CLOSED) and not blocker.is_barrier:
+        if (entry.state.is_refused or entry.state == State.CLOSED) and not blocker.is_barrier:
             return self.resolve(ledger.entry(blocker.first_blocked))
         if blocker.conflicts or entry.state == State.OPEN:
             return self.resolve(entry)
@@ -80,3 +72,36 @@ class Advice(Struct, frozen=True):
     def catch_up(self, count: int) -> str:
         number = str(min(count, limits.PICKS_PER_COMMAND))
         return self.command("cherrypick", (), "--num-commits", number, "--from-frontier", "--pause")
+
+
+def _to_resolve(marker: Marker, ours: OurPull) -> list[str]:
+    match marker.policy:
+        case Policy.WHOLE:
+            return ["resolve", *_naming(marker)]
+        case Policy.BUNDLE | Policy.CATCH_UP:
+            return ["cherrypick", "--extend", "--pause"]
+        case Policy.MERGE:
+            return ["merge", "--to", ours.merged_commit[:12], "--pause"] if ours.merged_commit else []
+        case Policy.BACKOUT | Policy.REBASE:
+            return [*_as_it_was_asked(marker), "--pause"]
+
+
+def _to_test_again(marker: Marker) -> list[str]:
+    return [*words, "--retest"] if (words := _as_it_was_asked(marker)) else []
+
+
+def _as_it_was_asked(marker: Marker) -> list[str]:
+    """Empty for a bundle and a merge, for which the same command may come to other commits by now."""
+    match marker.policy:
+        case Policy.WHOLE:
+            return ["backport", *_naming(marker)]
+        case Policy.BACKOUT:
+            return ["backout", *_naming(marker), "--reason", marker.note or ""]
+        case Policy.REBASE:
+            return ["rebase", "--from", str(marker.source)]
+        case Policy.BUNDLE | Policy.CATCH_UP | Policy.MERGE:
+            return []
+
+
+def _naming(marker: Marker) -> list[str]:
+    return [*naming_options(marker.prs, marker.commits), *["--with-deps"] * marker.with_deps]

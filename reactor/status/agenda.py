@@ -20,7 +20,7 @@ from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import whole_changes
 from reactor.plan.merging import closed_merge, unmerged_entries, waypoints_of
 from reactor.plan.watching import selected_by
-from reactor.pulls.marker import DraftReason
+from reactor.pulls.marker import DraftReason, Marker
 from reactor.pulls.read import BranchKind, OurPull, Ownership
 from reactor.pulls.readiness import Room
 from reactor.render.text import code, shorten, some
@@ -55,7 +55,6 @@ _DRAFTS = {
     DraftReason.WARNING: (Urgency.REVIEW, "Its PR is a draft for a warning."),
     None: (Urgency.STUCK, "Its PR is a draft."),
 }
-_UNDECIDED = (State.PENDING, State.LEFT_OUT)
 
 
 class Mention(Struct, frozen=True):
@@ -148,7 +147,7 @@ def _concerns_of(workspace: Workspace, pulls: Sequence[OurPull]) -> list[Concern
     concerns = []
     for ours in pulls:
         assert ours.pull
-        target = workspace.target(ours.pull.base, ours.marker.source if ours.marker else None)
+        target = workspace.target_of_pull(ours.pull.base, ours.marker or Marker())
         if ours.kind != BranchKind.PROBE and (state := _state_of(ours, target.settings.tests.ci_timeout)):
             command = Advice(target.name, target.flags).for_pull(ours)
             concerns.append(_about_pull(ours.pull, *state, command))
@@ -192,7 +191,7 @@ class _Survey:
         selected = {entry.commit.sha for entry in selected_by(self._watch, ledger, lacking)}
         self._waiting = [entry for entry in lacking if entry.commit.sha in selected or _pull_of(entry)]
         self._unselected = len(lacking) - len(self._waiting)
-        self._undecided = [entry.commit for entry in self._waiting if entry.state in _UNDECIDED]
+        self._undecided = [entry.commit for entry in self._waiting if entry.state.is_up_for_picking]
         self._trial = self._try_merging() if self._watch.mode == "merge" else self._try_picking()
         self._held_up = self._trial.held_up()
 
@@ -200,7 +199,7 @@ class _Survey:
         concerns = _by_urgency([*self._of_landed(), *self._of_open(of_pulls), *self._of_lacking()])
         named = {commit.sha for each in concerns for commit in (*each.commits, *each.holds_up)}
         rest = [entry for entry in self._waiting if entry.commit.sha not in named]
-        decided = [entry for entry in rest if entry.state not in (*_UNDECIDED, State.OPEN)]
+        decided = [entry for entry in rest if entry.state.is_refused or entry.state == State.CLOSED]
         empty = [entry for entry in rest if entry.commit.sha in self._trial.empty]
         room = Room.beside(self._pulls, self._watch)
         return Agenda(
@@ -218,7 +217,7 @@ class _Survey:
 
     def _try_picking(self) -> TrialCatchUp:
         """Without the rules, since what they resolve needs a person too."""
-        due = [entry for entry in self._waiting if entry.state in _UNDECIDED or entry.is_under_review]
+        due = [entry for entry in self._waiting if entry.state.is_up_for_picking or entry.is_under_review]
         return try_in_order(self._ledger, due, use_rules=False)
 
     def _try_merging(self) -> TrialCatchUp:

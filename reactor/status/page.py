@@ -254,7 +254,7 @@ class _TargetView:
 
     def _net_effect(self, entry: Entry, superseded: Superseded) -> list[tuple[str, str]]:
         """The command for a change that upstream took back. There is none once the fork has dealt with the outcome."""
-        if entry.state == State.OPEN or self._ledger.entry(superseded.by).state not in (State.PENDING, State.LEFT_OUT):
+        if entry.state == State.OPEN or not self._ledger.entry(superseded.by).state.is_up_for_picking:
             return []
         if superseded.is_reland:
             return [("Take the reland", self._advice.take([superseded.by], "--with-deps"))]
@@ -284,7 +284,7 @@ class _TargetView:
         if blocker and blocker.is_passed_over:
             first = self._ledger.entry(blocker.first_blocked)
             commands.append((f"Do without it, and adapt {first.commit.name}", advice.resolve(first)))
-        if blocker and entry.state in (State.PENDING, State.LEFT_OUT):
+        if blocker and entry.state.is_up_for_picking:
             reason = f"{commit.name} holds up the catch-up"
             defer = advice.command("defer", [commit], "--and-blocked", "--reason", reason)
             commands.append(("Defer it, and the picks that need it", defer))

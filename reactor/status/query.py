@@ -71,7 +71,7 @@ class Row(Struct, frozen=True, kw_only=True):
     def is_ready(self) -> bool:
         """Whether it applies by itself, and neither its names, upstream nor the gate speak against it."""
         is_clean = self.forecast is not None and self.forecast.outcome == "clean" and not self.forecast.lacks
-        is_waiting = self.entry.state in (State.PENDING, State.LEFT_OUT)
+        is_waiting = self.entry.state.is_up_for_picking
         return is_clean and is_waiting and not self.superseded and not broke_the_gate(self.entry)
 
 
@@ -113,7 +113,7 @@ class Status(Struct, frozen=True, kw_only=True):
         """The missing follow-ups that no PR holds and nobody has decided on, oldest first."""
         missing = {fix.sha for _, fixes in self.missing_follow_ups for fix in fixes}
         entries = (self.ledger.entry(commit) for commit in self.ledger.gap if commit.sha in missing)
-        return [entry.commit for entry in entries if entry.state in (State.PENDING, State.LEFT_OUT)]
+        return [entry.commit for entry in entries if entry.state.is_up_for_picking]
 
 
 def status_of(workspace: Workspace, targets: Sequence[Target], query: Query) -> list[Status]:
@@ -178,7 +178,7 @@ def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
         waiting = [
             entry.commit
             for entry in entries
-            if entry.state in (State.PENDING, State.LEFT_OUT) or (numbers and entry.state != State.LANDED)
+            if entry.state.is_up_for_picking or (numbers and entry.state != State.LANDED)
         ]
         if waiting:
             progress(f"Trying {plural(len(waiting), 'pick')} on {ledger.target}")

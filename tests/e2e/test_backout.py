@@ -38,6 +38,8 @@ def test_a_resolution_inside_a_squashed_bundle_is_undone_too_also_in_phases(worl
 
     assert (result["outcome"], result["tests"]["verdict"]) == ("clean", "passed")
     assert world.fork.read(result["branch"], "a.txt") == lines(l5="the fork's own")
+    (reviewed,) = world.run(f"review {result['pull_request']['number']} --json").json["picks"]
+    assert (reviewed["same_as_upstream"], reviewed["resolved_by"]) == (False, None)
     world.merge_ready()
     assert world.status("--pr 1")["entries"][0]["evidence"]["reason"] == "It slows the build."
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +49,51 @@ def test_the_most_urgent_comes_first_and_no_waiting_commit_is_omitted(world):
     assert not re.search("@|#[0-9]", re.sub("`[^`]*`", "", body))
     assert body.rpartition("\n<!--")[0] in (world.folder / "summary").read_text()
     assert "reactor resolve --pr 6 -t main" in ran.err and "Nothing to do" not in world.run("poll").text
+
+
+def a_back_out_that_conflicts(world):
+    world.backport(world.clean_pull())
+    world.merge_ready()
+    world.fork.commit({"a.txt": lines(l5="tuned since")})
+    world.run("backout --pr 1 --reason 'Too slow.'", expect=3)
+
+
+def a_rebase_that_is_half_way(world):
+    world.fork.commit({"own": "x\n"})
+    world.conflicts_in("x")
+    world.run("rebase --from main -t next --pause", expect=3)
+    world.run("continue --publish")
+
+
+def a_merge_that_conflicts(world):
+    world.run(f"merge --to {world.conflicting_pull().merge_commit}", expect=3)
+
+
+@pytest.mark.parametrize("story", [a_back_out_that_conflicts, a_rebase_that_is_half_way, a_merge_that_conflicts])
+def test_the_command_for_a_draft_finishes_that_very_pr(world, story):
+    story(world)
+    (draft,) = world.fork.open_pulls()
+    world.settings("watch.max_open = 0", "watch.max_drafts = 0")
+    concerns = world.run("poll --json").json["needs_a_person"]
+    (command,) = (each["command"] for each in concerns if each["pull_request"] == draft.number)
+
+    stopped = world.run(f"{command.removeprefix('reactor ')} --json", expect=3).json
+    for path in stopped["stop"]["conflicts"]:
+        Path(stopped["worktree"], path).write_text("both\n")
+    world.run("continue")
+
+    assert [(pull.number, pull.draft) for pull in world.fork.open_pulls()] == [(draft.number, False)]
+
+
+def test_the_command_for_a_red_back_out_tests_it_again(world):
+    world.backport(*world.new_files(1))
+    world.merge_ready()
+    world.settings(check("test -e f1.txt"))
+    world.run("backout --pr 1 --reason 'Too slow.'", expect=4)
+
+    (concern,) = world.run("poll --json").json["needs_a_person"]
+
+    assert concern["command"] == "reactor backout --pr 1 --reason 'Too slow.' --retest -t main"
 
 
 def test_a_command_on_it_works(world):

@@ -159,3 +159,33 @@ def test_status_lists_what_the_fork_carries_and_where_that_conflicts(world):
     assert "Tune for Windows" in world.run("status --carried").out
     world.run(f"status --html {world.folder}/page.html")
     assert "The fork carries 1 commit" in (world.folder / "page.html").read_text()
+
+
+def test_what_only_a_merge_commit_changed_makes_a_draft_that_names_it(world):
+    world.fork.commit({"own": "x\n"})
+    for name, edit in (("plain", None), ("edited", "hidden")):
+        world.git("pull", "-q", str(world.fork.path), "main")
+        world.git("fetch", "-q", str(world.upstream.path), world.upstream.land({name: "x\n"}).merge_commit)
+        world.git("merge", "-q", "--no-ff", "--no-commit", "FETCH_HEAD")
+        if edit:
+            (world.clone / edit).write_text("x\n")
+            world.git("add", edit)
+        world.git("commit", "-qm", "Merge upstream")
+        world.git("push", "-q", str(world.fork.path), "HEAD:main")
+
+    (warning,) = world.run(REBASE).result["warnings"]
+
+    pull = world.fork.only_pull()
+    assert f"{world.fork.tip('main')[:12]} has edits of its own in hidden," in warning
+    assert pull.draft and "has edits of its own in hidden" in pull.body
+
+
+def test_review_takes_a_carried_pick_for_the_forks_own_commit(world):
+    start, (picked, _) = world.root, world.new_files(2)
+    world.backport(picked)
+    world.merge_ready("rebase")
+    world.run(f"{REBASE} --onto {start}")
+
+    found = world.run(f"review {world.fork.open_pulls()[0].number} --json").json
+
+    assert ([pick["same_as_upstream"] for pick in found["picks"]], found["warnings"]) == ([True], [])

@@ -78,7 +78,7 @@ def test_a_runner_that_stops_at_the_known_failure_gives_no_pass(runner, option, 
     program(runner)
     files, line, _ = RUNNERS[runner]
     if runner == "lit":
-        # Its worker starts the next test while lit counts the failure, and on a busy machine a quick one gets to finish.
+        # Its worker starts the next test while lit counts the failure, and on a busy machine a quick one finishes.
         files = {**files, "b/works.test": "RUN: sleep 600"}
     # Hidden from the command line, so that only the runner's own words can tell.
     project = make_project({**files, "options": option}, check(f"{line} $(cat options)"))
