@@ -1,5 +1,7 @@
 """Opens what every command works with: the clone, its settings, the fork, upstream and the targets."""
 
+import importlib
+import threading
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +10,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.errors import UsageError
-from reactor.forge.github.api import import_ahead
 from reactor.forge.github.repository import GitHubRepository
 from reactor.forge.github.server import PUBLIC_GITHUB
 from reactor.gate.setup import GateSetup
@@ -67,7 +68,7 @@ class Workspace:
         self.fork = Fork(self.repo, place.remote, progress)
         self.fork.forge = access.open_fork(self.fork.project)
         if isinstance(self.fork.forge, GitHubRepository):
-            import_ahead()
+            threading.Thread(target=_import_what_a_pull_needs).start()
         self._own_files = OwnFiles(self.fork, progress)
         self.settings = settings or self._read_settings()
         kind = ForgeKind.GITHUB if self.settings.forge == "github" else ForgeKind.GITEA
@@ -189,3 +190,9 @@ class Workspace:
             project = project_at(origin.decode(errors="replace").strip())
         branch = self.settings.upstream_branch if self.place.upstream_branch is None else self.place.upstream_branch
         return Upstream(self.repo, address, branch, project, forge)
+
+
+def _import_what_a_pull_needs() -> None:
+    """Imports are half of a small backport's time, and these can go on while git works."""
+    for name in ("github", "jinja2.sandbox"):
+        importlib.import_module(name)

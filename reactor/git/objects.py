@@ -75,6 +75,11 @@ class ObjectStore:
     def has(self, oid: str) -> bool:
         return self._reader.find(oid, with_data=False) is not None
 
+    def commit_named(self, sha: str) -> CommitId | None:
+        """The one commit that has this hash, which may be abbreviated."""
+        found = self._reader.find(f"{sha}^{{commit}}", with_data=False)
+        return CommitId(found.oid) if found else None
+
     def size(self, blob: Blob) -> int:
         if blob.oid not in self._sizes and (found := self._reader.find(blob.oid, with_data=False)):
             self._sizes[blob.oid] = found.size

@@ -132,14 +132,21 @@ class Repo(ObjectStore):
             self._commits.update((commit.sha, commit) for commit in commits)
         return commits
 
+    def tree_of(self, revision: str) -> TreeId:
+        commit = self._commits.get(CommitId(revision))
+        return commit.tree if commit else super().tree_of(revision)
+
     def shas(self, *selection: str, paths: Iterable[str] = ()) -> list[CommitId]:
         return [CommitId(sha) for sha in self.git("rev-list", *selection, "--", *paths).split()]
 
     def commits(self, shas: Sequence[CommitId]) -> list[Commit]:
-        return self.log("--no-walk=unsorted", "--stdin", stdin="\n".join(shas).encode()) if shas else []
+        unknown = "\n".join(sha for sha in shas if sha not in self._commits)
+        read = self.log("--no-walk=unsorted", "--stdin", stdin=unknown.encode()) if unknown else []
+        by_sha = {commit.sha: commit for commit in read}
+        return [by_sha.get(sha) or self._commits[sha] for sha in shas]
 
     def commit(self, sha: CommitId) -> Commit:
-        return self._commits.get(sha) or self.commits([sha])[0]
+        return self.commits([sha])[0]
 
     def set_branch(self, branch: Branch, commit: CommitId, expected: CommitId | None) -> None:
         ref = f"refs/heads/{branch}"

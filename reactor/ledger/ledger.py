@@ -96,7 +96,7 @@ class Ledger:
 
     @cached_property
     def tree(self) -> TreeId:
-        return self.source.repo.commit(self.tip).tree
+        return self.source.repo.tree_of(self.tip)
 
     @property
     def base(self) -> CommitId:

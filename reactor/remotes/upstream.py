@@ -45,6 +45,7 @@ class Upstream:
         self._branch_may_be_gone = branch_may_be_gone
         self._listing: Listing | None = None
         self._tip: CommitId | None = None
+        self._fetched: set[CommitId] = set()
 
     def ask_ahead(self) -> None:
         """Starts to list upstream's branches, so that other work can go on meanwhile."""
@@ -86,14 +87,8 @@ class Upstream:
         if not hashes:
             return []
         _ = self.tip
-        names = "".join(f"{sha}^{{commit}}\n" for sha in hashes)
-        answers = self._repo.git("cat-file", "--batch-check=%(objectname)", stdin=names.encode()).split("\n")
-        found = [
-            CommitId(answer) if _HASH.fullmatch(answer) else self._fetch_commit(sha)
-            for sha, answer in zip(hashes, answers, strict=True)
-        ]
-        by_sha = {commit.sha: commit for commit in self._repo.commits(found)}
-        return [by_sha[sha] for sha in found]
+        found = [self._repo.commit_named(sha) or self._fetch_commit(sha) for sha in hashes]
+        return self._repo.commits(found)
 
     def revision(self, name: str) -> Commit:
         """A commit by one of upstream's tags or branches, or by its hash."""
@@ -117,7 +112,9 @@ class Upstream:
         return self._listing
 
     def _fetch(self, name: str, expected: CommitId | None) -> CommitId:
-        return self.transport.fetch({name: expected})[name]
+        sha = expected if expected and expected in self._fetched else self.transport.fetch({name: expected})[name]
+        self._fetched.add(sha)
+        return sha
 
     def _fetch_commit(self, sha: str) -> CommitId:
         """One that is on none of the branches fetched so far."""

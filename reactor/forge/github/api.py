@@ -1,8 +1,6 @@
 """GitHub's REST and GraphQL APIs through PyGithub, which is imported late because that takes 200 ms."""
 
-import importlib
 import json
-import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
@@ -195,11 +193,6 @@ class GitHubApi(RepositoryApi):
             "seconds_between_requests": None,
             "seconds_between_writes": None,
         }
-
-
-def import_ahead() -> None:
-    """Starts the import of PyGithub in a thread, so that it goes on while git works."""
-    threading.Thread(target=importlib.import_module, args=("github",)).start()
 
 
 def _checked(answer: Any) -> Any:
