@@ -1,5 +1,6 @@
 """All output: live progress and colour in a terminal, plain lines in a log, and errors without a traceback."""
 
+import io
 import json
 import os
 import sys
@@ -62,10 +63,10 @@ class Terminal:
     def document(self, document: dict[str, Any]) -> None:
         if self.as_json:
             self._finish_step()
+            # `dumps` would hold every token as a string of its own, which for a large ledger doubles the memory.
+            json.dump({"schema": SCHEMA, "error": None, **document}, text := io.StringIO(), indent=2)
             # An Actions runner obeys `##[` anywhere in a line.
-            print(
-                redact(json.dumps({"schema": SCHEMA, "error": None, **document}, indent=2)).replace("##[", "#\\u0023[")
-            )
+            print(redact(text.getvalue()).replace("##[", "#\\u0023["))
 
     def fail(self, error: ReactorError) -> Exit:
         self._finish_step(done=False)

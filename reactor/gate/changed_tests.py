@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from reactor import limits
 from reactor.gate.cases import read_cases
 from reactor.gate.junit import Case, CaseStatus
 from reactor.gate.run import Cases
 from reactor.git.repo import Repo
 from reactor.model import Blob, FileChange
+from reactor.pick.pairing import text_of
 from reactor.source import paths
 from reactor.source.python import changed_test_functions
 
@@ -21,11 +21,8 @@ _QUOTED = re.compile(r"""(["'`])(.{1,200}?)\1""")
 _CASE_ID = re.compile(r"(?<=\w)(\[|/|\(.*\)\[)")
 
 
-def text_of(repo: Repo, blob: Blob | None) -> str:
-    """Empty for what is absent, or too large to be written by hand."""
-    if blob is None or not blob.is_regular or repo.size(blob) > limits.CONFLICTED_FILE_BYTES:
-        return ""
-    return repo.content(blob).decode(errors="replace")
+def _source(repo: Repo, blob: Blob | None) -> str:
+    return (text_of(repo, blob) or b"").decode(errors="replace")
 
 
 class _ChangedFile:
@@ -38,7 +35,7 @@ class _ChangedFile:
     @cached_property
     def terms(self) -> tuple[Counter[str], Counter[str]]:
         """Its words and quoted strings, before and after. Empty for product code, whose words name no test."""
-        old, new = text_of(self._repo, self._change.old), text_of(self._repo, self._change.new)
+        old, new = _source(self._repo, self._change.old), _source(self._repo, self._change.new)
         is_code = paths.is_program(self.path) and not self.path.endswith(".sh")
         if is_code and not paths.is_test(self.path) and not _INLINE_TEST.search(old + new):
             return Counter(), Counter()
@@ -92,7 +89,7 @@ def shows_change(repo: Repo, change: FileChange, cases: Cases) -> bool:
     """Whether a report leaves room for the changed test to have run. The runner is known to have read its file."""
     functions = None
     if change.path.endswith(".py"):
-        functions = changed_test_functions(text_of(repo, change.old), text_of(repo, change.new))
+        functions = changed_test_functions(_source(repo, change.old), _source(repo, change.new))
     is_listed = names_modules = False
     for case in read_cases(cases):
         if _is_from(case, change.path):

@@ -95,7 +95,7 @@ def _merging(facts: RepositoryFacts, settings: Settings, *, merges_upstream: boo
         )
     if "merge" not in allowed and (settings.watch.mode == "merge" or merges_upstream):
         yield REPOSITORY.warning(
-            "The repository forbids merge commits. Squashing or rebasing a merge of upstream loses its ancestry, "
-            "so the next merge would bring the same commits again.",
+            "The repository forbids merge commits, so a merge of upstream cannot merge by itself. Squashed by hand, "
+            "it loses its ancestry: Reactor goes on from there, but git would bring the same commits again.",
             "Allow merge commits in the repository's settings.",
         )
