@@ -155,7 +155,6 @@ class StatusReply(Struct, kw_only=True):
     context: str
     target_url: str | None = None
     description: str | None = None
-    created_at: datetime | None = None
 
     def to_check(self, state: str) -> CiCheck:
         return CiCheck(
@@ -163,7 +162,6 @@ class StatusReply(Struct, kw_only=True):
             state=_STATUS_STATES.get(state, CheckState.PENDING),
             url=self.target_url or None,
             summary=self.description or "",
-            time=in_utc(self.created_at),
         )
 
 

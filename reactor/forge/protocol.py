@@ -92,8 +92,6 @@ class CiCheck(Struct, frozen=True):
     state: CheckState
     url: str | None = None
     summary: str = ""
-    # When it was started or set, in the form of `PullRequest.created`.
-    time: str = ""
     # What started it, where the forge puts that into the name.
     event: str = ""
 
@@ -120,9 +118,6 @@ class RepositoryFacts(Struct, frozen=True):
     """What a repository allows. None stands where the forge does not tell this token."""
 
     slug: str
-    default_branch: Branch
-    is_private: bool
-    is_fork: bool
     may_push: bool | None
     allows_drafts: bool | None
     allows_auto_merge: bool | None

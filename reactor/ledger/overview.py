@@ -8,6 +8,7 @@ from itertools import takewhile
 
 from msgspec import Struct
 
+from reactor.forge.common import in_utc
 from reactor.forge.protocol import Forge, PullRequest
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
@@ -55,7 +56,7 @@ def closed_pulls(forge: Forge, entries: Iterable[Entry]) -> list[PullRequest]:
 
 
 def closed_since(forge: Forge, seconds: int) -> list[PullRequest]:
-    return forge.closed_backports(datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+    return forge.closed_backports(in_utc(datetime.fromtimestamp(seconds, UTC)))
 
 
 def overview(ledger: Ledger) -> Overview:

@@ -37,9 +37,6 @@ class _Permissions(Struct):
 
 class _Repository(Struct):
     full_name: str
-    default_branch: Branch
-    private: bool
-    fork: bool
     permissions: _Permissions
     allow_merge_commits: bool
     allow_squash_merge: bool
@@ -80,9 +77,6 @@ class GiteaRepository(CommonRepository):
         allowed = {"merge": found.allow_merge_commits, "squash": found.allow_squash_merge, "rebase": found.allow_rebase}
         return RepositoryFacts(
             slug=found.full_name,
-            default_branch=found.default_branch,
-            is_private=found.private,
-            is_fork=found.fork,
             may_push=found.permissions.push,
             allows_drafts=True,
             allows_auto_merge=True,

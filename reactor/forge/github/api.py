@@ -1,4 +1,4 @@
-"""GitHub's REST and GraphQL APIs through PyGithub, which is imported late because that takes 200 ms."""
+"""GitHub's REST and GraphQL APIs through PyGithub, which is imported late because that is slow."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping

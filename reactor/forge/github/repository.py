@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -14,7 +13,6 @@ from reactor.forge.common import (
     IssueReply,
     PullReply,
     StatusReply,
-    in_utc,
     updated_since,
 )
 from reactor.forge.github.api import GitHubApi
@@ -46,9 +44,7 @@ class _Permissions(Struct):
 
 class _Repository(Struct):
     full_name: str
-    default_branch: Branch
     private: bool
-    fork: bool
     # GitHub tells the rest only to some tokens.
     permissions: _Permissions | None = None
     allow_auto_merge: bool | None = None
@@ -88,7 +84,6 @@ class _CheckRun(Struct):
     html_url: str | None = None
     details_url: str | None = None
     output: _CheckRunOutput | None = None
-    started_at: datetime | None = None
 
     def to_check(self) -> CiCheck:
         return CiCheck(
@@ -96,7 +91,6 @@ class _CheckRun(Struct):
             state=_CHECK_RUN_STATES.get(self.conclusion or "", CheckState.PENDING),
             url=self.html_url or self.details_url or None,
             summary=(self.output.title if self.output else None) or "",
-            time=in_utc(self.started_at),
         )
 
 
@@ -129,9 +123,6 @@ class GitHubRepository(CommonRepository):
         actions = self._api.find("actions/permissions/workflow", _ActionsPermissions, _NOT_TOLD)
         return RepositoryFacts(
             slug=found.full_name,
-            default_branch=found.default_branch,
-            is_private=found.private,
-            is_fork=found.fork,
             # For the token of an App or a workflow, this field does not reflect what the token may do.
             may_push=found.permissions.push if self.own_login() and found.permissions else None,
             allows_drafts=plan_has_drafts(self._api) if found.private else True,
