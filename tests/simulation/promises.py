@@ -97,6 +97,7 @@ def _is_moot(story, view, work):
 
 @promise("2. Only what is wanted now")
 def only_what_is_wanted(story, command):
+    """It allows a draft that says so, and what a person asked for by name after the objection."""
     oracle = story.oracle
     pulls = {pull.branch: pull for pull in command.published}
     for branch, head in (command.pushed | {pull.branch: pull.head for pull in command.published}).items():
@@ -126,6 +127,7 @@ def _says_so(pull, change):
 
 @promise("3. Ready means whole")
 def ready_means_whole(story, command):
+    """It allows leaving out a whole upstream PR that is not claimed."""
     oracle = story.oracle
     for number, pull in command.after.pulls.items():
         old = command.before.pulls.get(number)
