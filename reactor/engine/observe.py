@@ -81,7 +81,8 @@ class Observer:
             if request.options.is_rehearsal:
                 target.fork.assume(target.name, request.asked_at.target)
             rebased = self.history(self._workspace.target(str(request.source)))
-            return plan_rebase(request, rebased, target.fork.tip(target.name))
+            tip = target.fork.tip(target.name)
+            return plan_rebase(request, rebased, target.source.picker(tip), tip)
         if request.policy == Policy.BACKOUT:
             names = dict.fromkeys((*self._workspace.settings.targets, *target.fork.likely_targets))
             targets = (self._workspace.target(name, request.source) for name in names if name != target.name)

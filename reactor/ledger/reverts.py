@@ -68,6 +68,11 @@ def looks_like_revert(commit: Commit) -> bool:
     return bool(has_title or reverted_shas(commit) or ("\nReverts " in message and _BY_PR.search(message)))
 
 
+def may_be_reland(commit: Commit) -> bool:
+    """Whether its message has one of the forms in which a commit brings a reverted change back."""
+    return looks_like_revert(commit) or bool(_RELAND_WORD.search(commit.message))
+
+
 def reverted_shas(commit: Commit) -> list[str]:
     message = commit.message
     return Trailer.REVERTS.values_in(message) or (_BY_SHA.findall(message) if "This reverts commit" in message else [])

@@ -19,7 +19,7 @@ class Passing(StrEnum):
 
     # An earlier merge up to it was squashed, so the target has all that it wants of that.
     SQUASHED = "squashed"
-    # The target picked it early. Without a step, git would take upstream's later revert for no change at all.
+    # The target has its change already. Without a step, git would take upstream's later revert for no change at all.
     PICKED = "picked"
     # The fork does not want it.
     WITHOUT = "without"

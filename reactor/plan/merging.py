@@ -16,7 +16,7 @@ from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import whole_changes
 from reactor.plan.plan import Findings, MergePlan, Unwanted
-from reactor.plan.planner import descends_from
+from reactor.plan.planner import descends_from, relands_what_was_refused
 from reactor.plan.request import Request
 from reactor.render.text import shorten
 
@@ -56,6 +56,7 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
     refused += (each for entry in entries for each in _refused_in(ledger, entry))
     unwanted = {entry.commit.sha: Unwanted(entry.commit, _why_not(ledger, entry)) for entry in refused}
     coming = [entry.commit for entry in entries if entry.commit.sha not in unwanted]
+    cautions = {commit.sha: caution for commit in coming if (caution := relands_what_was_refused(ledger, commit))}
     return replace(
         plan,
         steps=tuple(Change.of(entry.commit) for entry in entries),
@@ -65,7 +66,7 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
         findings=Findings(
             reverts={commit.sha: revert for commit in coming if (revert := ledger.reverts.get(commit.sha))},
             follow_ups={commit.sha: later for commit in coming if (later := ledger.follow_ups(commit))},
-            cautions={} if in_steps else _passed_barrier(barriers, entries),
+            cautions=cautions if in_steps else cautions | _passed_barrier(barriers, entries),
         ),
         warnings=warnings,
     )
@@ -157,9 +158,11 @@ def waypoints_of(ledger: Ledger, squashed: Sequence[Entry], entries: Sequence[En
     has_picks = any(entry.state == State.LANDED for entry in entries)
     paths = ledger.paths_of([entry.commit for entry in entries]) if has_picks else {}
     last_change = {path: sha for sha, changed in paths.items() for path in changed}
+    # A target that lacks a change has its revert already. To git, that revert and the reland would cancel out.
+    undone = {ledger.relands[entry.commit][-1].sha for entry in entries if ledger.refused_version_of(entry.commit)}
     for entry in entries:
         sha = entry.commit.sha
         if entry.state.is_refused:
             yield Waypoint(Passing.WITHOUT, sha)
-        elif entry.state == State.LANDED and any(last_change[path] != sha for path in paths[sha]):
+        elif sha in undone or (entry.state == State.LANDED and any(last_change[path] != sha for path in paths[sha])):
             yield Waypoint(Passing.PICKED, sha)

@@ -150,6 +150,8 @@ class Picking:
         pick = replace(pick, dropped=tuple(change.path for change in self.picker.dropped(patch)))
         if self.picker.is_excluded(patch):
             return replace(pick, outcome=PickOutcome.EXCLUDED, reason="paths.exclude leaves nothing of it")
+        if commit.sha in self._findings.claimed and not still_applies(self.picker, pick.before, patch):
+            return replace(pick, reason=self._findings.claimed[commit.sha])
         merge = self.picker.apply(pick.before, patch)
         if self.held and not insists and (waiting := self._waiting_for_what_it_undoes(pick, merge)):
             return waiting
@@ -185,6 +187,12 @@ def taken(picker: Picker, pick: Pick, merge: Merge, resolutions: Iterable[Resolu
         conflicts=left,
         resolutions=resolutions,
     )
+
+
+def still_applies(picker: Picker, tree: TreeId, commit: Commit) -> bool:
+    """Whether the commit changes the tree without a conflict, which shows that the tree lacks it."""
+    merge = picker.apply(tree, commit)
+    return not merge.conflicts and merge.tree != tree
 
 
 def is_barrier(picker: Picker, commit: Commit, patterns: tuple[str, ...]) -> bool:

@@ -38,6 +38,8 @@ class Findings(Struct, frozen=True, kw_only=True):
 
     # Why the target has it already.
     present: dict[CommitId, str] = field(default_factory=dict)
+    # Why the target should have it already. That holds unless its patch still applies.
+    claimed: dict[CommitId, str] = field(default_factory=dict)
     # The later commit that reverts it.
     reverts: dict[CommitId, Commit] = field(default_factory=dict)
     # The later commits that fix or revert it.

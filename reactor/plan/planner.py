@@ -88,6 +88,16 @@ def is_refused_since(repo: Repo, entry: Entry, asked_on: CommitId) -> bool:
     return refusal is not None and not descends_from(repo, asked_on, refusal)
 
 
+def relands_what_was_refused(ledger: Ledger, commit: Commit) -> str | None:
+    """The fork may have refused the change itself, or only the version that upstream took back. A person has to say."""
+    if (refused := ledger.refused_version_of(commit)) is None:
+        return None
+    return (
+        f"{commit.name} relands {refused.commit.name}, which is {refused.state} on {ledger.target}{_why(refused)}. "
+        "Check that this version is wanted."
+    )
+
+
 def descends_from(repo: Repo, newer: CommitId, older: CommitId) -> bool:
     """Whether `older` is in the history of `newer`. A force-push may have left the clone without either."""
     return newer == older or (repo.has(newer) and repo.has(older) and repo.is_ancestor(older, newer))
@@ -112,6 +122,8 @@ class _Known:
                         f"{entry.commit.name} is {entry.state} on {ledger.target}{_why(entry)}. "
                         "This pick overrides that."
                     )
+                elif caution := relands_what_was_refused(ledger, entry.commit):
+                    self.cautions[entry.commit.sha] = caution
 
     def mind_barriers(self, request: Request, steps: Sequence[Change], barriers: Barriers) -> dict[CommitId, Hold]:
         """The commits that have to wait for a barrier. A person who names one, or passes over a hole, is warned."""

@@ -8,28 +8,56 @@ from reactor.git.merge import Merger
 from reactor.git.repo import Repo
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, Merge
+from reactor.pick.picker import Picker
+from reactor.plan.picking import still_applies
 from reactor.plan.plan import Findings, RebasePlan
 from reactor.plan.request import Request
 from reactor.render.revisions import Trailer
 from reactor.render.text import some
 
 
-def plan_rebase(request: Request, rebased: Ledger, tip: CommitId) -> RebasePlan:
+def plan_rebase(request: Request, rebased: Ledger, picker: Picker, tip: CommitId) -> RebasePlan:
     """The plan for the target's tip. `rebased` is the ledger of the branch that the commits come from."""
     repo, own = rebased.source.repo, [*rebased.own, f"^{tip}"]
     commits = repo.log("--no-merges", "--topo-order", "--reverse", *own)
     commits = [commit for commit in commits if commit.sha[:12] not in request.later]
-    present = dict(_taken_by_upstream(rebased, commits, tip)) | dict(_on_the_target(rebased, commits, tip))
-    lacking = (commit for commit in commits if commit.sha not in present)
+    claimed = dict(_taken_by_upstream(rebased, commits, tip)) | dict(_with_the_same_patch(rebased, commits, tip))
+    # What the branch itself has undone since is not missed where the target has undone it too.
+    undone = (each.sha for each in commits if each.sha in claimed and still_applies(picker, rebased.tree, each))
+    present = {sha: claimed[sha] for sha in undone} | dict(_copied_before(rebased, tip))
+    lacking = (commit for commit in commits if commit.sha not in present and commit.sha not in claimed)
     return RebasePlan(
         request=request,
         base=tip,
         base_tree=repo.tree_of(tip),
         steps=tuple(map(Change.of, commits)),
-        findings=Findings(present=present, missing=tuple(replace(each, message=each.subject) for each in lacking)),
-        cautions=tuple(_edits_of_merges(rebased, repo.log("--merges", "--reverse", *own), tip)),
+        findings=Findings(
+            present=present,
+            claimed=claimed,
+            cautions={
+                sha: f"{request.target} had the patch of {sha[:12]} once, and has lost it. Check that it is wanted."
+                for sha in claimed
+            },
+            missing=tuple(replace(each, message=each.subject) for each in lacking),
+        ),
+        cautions=(
+            *_edits_of_merges(rebased, repo.log("--merges", "--reverse", *own), tip),
+            *_refused_on_the_target(request, rebased, tip),
+        ),
         source_tip=rebased.tip,
     )
+
+
+def _refused_on_the_target(request: Request, rebased: Ledger, tip: CommitId) -> Iterator[str]:
+    """A decision is no patch, so nothing in a rebase takes that commit out of the new base."""
+    repo, picker = rebased.source.repo, rebased.source.picker(tip)
+    decided = (e for e in rebased.entries if e.state.is_decided and e.evidence and e.evidence.outcome is None)
+    inherited = (entry.commit for entry in decided if repo.is_ancestor(entry.commit.sha, tip))
+    if names := [commit.name for commit in inherited if not still_applies(picker, repo.tree_of(tip), commit)]:
+        yield (
+            f"{request.target} has {some(names, 40)}, which {request.source} has deferred or refused. "
+            f"`reactor backout` with `--target {request.target}` takes a change out."
+        )
 
 
 def _edits_of_merges(rebased: Ledger, merges: Sequence[Commit], tip: CommitId) -> Iterator[str]:
@@ -51,17 +79,18 @@ def _edits_of_merges(rebased: Ledger, merges: Sequence[Commit], tip: CommitId) -
             )
 
 
-def _on_the_target(rebased: Ledger, commits: Sequence[Commit], tip: CommitId) -> Iterator[tuple[CommitId, str]]:
-    """The commits of which the target has a copy: by git's patch ids, or by an earlier rebase's trailer."""
-    repo = rebased.source.repo
-    distinct = set(repo.shas("--cherry-pick", "--right-only", "--no-merges", f"{tip}...{rebased.tip}"))
-    marked = repo.log("--fixed-strings", f"--grep={Trailer.REBASED_FROM}", tip, f"^{rebased.tip}")
-    copies = {sha: copy.sha for copy in marked for sha in Trailer.REBASED_FROM.values_in(copy.message)}
-    for commit in commits:
-        if commit.sha in copies:
-            yield commit.sha, f"the target has it as {copies[commit.sha][:12]}"
-        elif commit.sha not in distinct:
-            yield commit.sha, "the target has the same patch"
+def _copied_before(rebased: Ledger, tip: CommitId) -> Iterator[tuple[CommitId, str]]:
+    """The commits that an earlier rebase has carried onto the target."""
+    marked = rebased.source.repo.log("--fixed-strings", f"--grep={Trailer.REBASED_FROM}", tip, f"^{rebased.tip}")
+    for copy in marked:
+        for sha in Trailer.REBASED_FROM.values_in(copy.message):
+            yield CommitId(sha), f"the target has it as {copy.sha[:12]}"
+
+
+def _with_the_same_patch(rebased: Ledger, commits: Sequence[Commit], tip: CommitId) -> Iterator[tuple[CommitId, str]]:
+    """The commits whose patch id is in the target's history."""
+    distinct = set(rebased.source.repo.shas("--cherry-pick", "--right-only", "--no-merges", f"{tip}...{rebased.tip}"))
+    return ((commit.sha, "the target has the same patch") for commit in commits if commit.sha not in distinct)
 
 
 def _taken_by_upstream(rebased: Ledger, commits: Sequence[Commit], tip: CommitId) -> Iterator[tuple[CommitId, str]]:

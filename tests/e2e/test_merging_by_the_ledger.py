@@ -283,3 +283,31 @@ def test_reverting_a_merge_does_not_land_what_it_kept_out(world, how):
     world.fork.commit({"f3.txt": None}, f'Revert "The merge"\n\nThis reverts commit {world.fork.tip()}.')
 
     assert world.states() == {1: "deferred", 2: "reverted", 3: "reverted"}
+
+
+@pytest.mark.parametrize("command", ["merge", "poll", "cherrypick -n 9"])
+@pytest.mark.parametrize("was_merged", [False, True])
+def test_the_reland_of_a_refused_change_is_a_draft_that_has_it(world, command, was_merged):
+    refused, _ = world.new_files(2)
+    content = world.upstream.read("main", "f1.txt")
+    decide(world, "WontPort", refused)
+    if was_merged:
+        world.run("merge")
+        land(world)
+    world.revert(world.upstream, refused.merge_commit)
+    world.upstream.land({"f1.txt": content}, 'Reapply "Add f1 (#1)"')
+
+    world.run(command, expect=None)
+
+    (pull,) = (each for each in world.fork.open_pulls() if "relands #1, which is wont-port" in each.body)
+    assert pull.draft and "f1.txt" in new_files(world, pull.head)
+
+
+def test_the_reland_is_ready_where_the_fork_only_followed_upstreams_revert(world):
+    (first,) = world.new_files(1)
+    world.revert(world.upstream, first.merge_commit)
+    world.run("cherrypick -n 2")
+    land(world, "rebase")
+    world.upstream.land({"f1.txt": "mended\n"}, 'Reapply "Add f1 (#1)"')
+
+    assert not world.run("poll --json").result["pull_request"]["draft"]

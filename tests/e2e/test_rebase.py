@@ -189,3 +189,46 @@ def test_review_takes_a_carried_pick_for_the_forks_own_commit(world):
     found = world.run(f"review {world.fork.open_pulls()[0].number} --json").json
 
     assert ([pick["same_as_upstream"] for pick in found["picks"]], found["warnings"]) == ([True], [])
+
+
+def test_a_patch_that_upstream_took_and_reverted_is_carried_as_a_draft(world):
+    world.fork.commit({"sent": "x\n"}, "Sent upstream")
+    world.revert(world.upstream, world.upstream.land({"sent": "x\n"}).merge_commit)
+
+    result = world.run(REBASE).result
+
+    assert world.fork.read(result["commit"], "sent") == "x\n"
+    assert result["pull_request"]["draft"] and "once, and has lost it" in result["warnings"][0]
+
+
+def test_a_patch_that_was_undone_and_made_again_is_not_lost_because_upstream_has_it(world):
+    for content in ("x\n", None, "x\n"):
+        world.fork.commit({"sent": content})
+    world.upstream.land({"sent": "x\n"})
+
+    assert world.fork.read(world.run(REBASE).result["commit"], "sent") == "x\n"
+
+
+def test_a_patch_that_both_sides_took_back_is_dropped_with_its_revert(world):
+    for content in ("x\n", None):
+        world.fork.commit({"sent": content})
+        world.upstream.land({"sent": content})
+    world.fork.commit({"own": "x\n"})
+
+    result = world.run(REBASE).result
+
+    assert (outcomes(result), result["pull_request"]["draft"]) == (["present", "present", "clean"], False)
+
+
+def test_a_refused_commit_in_the_new_base_makes_a_draft_until_it_is_backed_out(world):
+    world.new_files(2)
+    world.run("wont-port --pr 1 --reason Never")
+    world.merge_ready()
+
+    result = world.run(REBASE).result
+    assert result["pull_request"]["draft"] and "next has #1, which main has deferred" in result["warnings"][0]
+
+    world.run("backout --pr 1 --reason Never --target next")
+    world.merge_ready()
+    result = world.run(REBASE).result
+    assert not result["pull_request"]["draft"] and "f1.txt" not in world.fork.paths(result["commit"])
