@@ -9,6 +9,7 @@ from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, State
 from reactor.pick.names import names_lost
 from reactor.pick.origins import building_on
+from reactor.plan.picking import is_barrier
 from reactor.plan.plan import Findings, PickPlan, in_upstreams_order
 from reactor.plan.request import Request
 from reactor.plan.squashes import pick_in_squashed_pull
@@ -54,7 +55,10 @@ def _brought_alone(ledger: Ledger, entry: Entry) -> Commit | None:
 
 
 def _dependants(ledger: Ledger, steps: Sequence[Change]) -> Iterator[tuple[CommitId, str]]:
-    """For each step, a caution that names the landed commits which change its lines, fix it, or use its names."""
+    """For each step, a caution that names the landed commits which change its lines, fix it, or use its names.
+
+    All that follows a barrier builds on it.
+    """
     picker, undone = ledger.source.picker(ledger.tip), {commit.sha for step in steps for commit in step.commits}
     for step in steps:
         last = step.commits[-1]
@@ -66,6 +70,8 @@ def _dependants(ledger: Ledger, steps: Sequence[Change]) -> Iterator[tuple[Commi
             with suppress(GitError):
                 uses |= names_lost(picker, commit, ledger.tree)
         found.update(_writers_of(ledger, later, uses))
+        if any(is_barrier(picker, commit, ledger.source.paths.barrier) for commit in step.commits):
+            found.update(later)
         names = [commit.name for commit in later if commit in found]
         sentences = [f"These landed picks build on {step.name}: {some(names, 40)}."] if names else []
         sentences += (

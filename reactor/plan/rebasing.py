@@ -35,8 +35,8 @@ def plan_rebase(request: Request, rebased: Ledger, picker: Picker, tip: CommitId
             present=present,
             claimed=claimed,
             cautions={
-                sha: f"{request.target} had the patch of {sha[:12]} once, and has lost it. Check that it is wanted."
-                for sha in claimed
+                sha: f"By history, {sha[:12]} is not needed: {why}. Yet it still applies, so check that it is wanted."
+                for sha, why in claimed.items()
             },
             missing=tuple(replace(each, message=each.subject) for each in lacking),
         ),

@@ -89,3 +89,15 @@ def test_it_needs_a_reason_and_a_change_that_has_landed(world):
 
     assert world.run("backout --pr 1 --json", 2).json["error"]["code"] == "no-reason"
     assert world.run(f"{BACKOUT} --json", 2).json["error"]["code"] == "not-landed"
+
+
+def test_all_that_landed_after_a_barrier_builds_on_it(world):
+    world.settings('paths.barrier = ["llvm.txt"]')
+    world.upstream.land({"llvm.txt": "2\n"})
+    world.new_files(1)
+    world.run("cherrypick -n 2")
+    world.merge_ready("rebase")
+
+    result = world.run(f"{BACKOUT} --json").result
+
+    assert result["pull_request"]["draft"] and "build on #1: #2." in result["warnings"][0]

@@ -198,7 +198,7 @@ def test_a_patch_that_upstream_took_and_reverted_is_carried_as_a_draft(world):
     result = world.run(REBASE).result
 
     assert world.fork.read(result["commit"], "sent") == "x\n"
-    assert result["pull_request"]["draft"] and "once, and has lost it" in result["warnings"][0]
+    assert result["pull_request"]["draft"] and "Yet it still applies" in result["warnings"][0]
 
 
 def test_a_patch_that_was_undone_and_made_again_is_not_lost_because_upstream_has_it(world):
@@ -232,3 +232,11 @@ def test_a_refused_commit_in_the_new_base_makes_a_draft_until_it_is_backed_out(w
     world.merge_ready()
     result = world.run(REBASE).result
     assert not result["pull_request"]["draft"] and "f1.txt" not in world.fork.paths(result["commit"])
+
+
+def test_the_forks_own_edit_inside_an_early_pick_is_carried(world):
+    picked = world.upstream.land({"a.txt": lines(l5="upstream's")})
+    both = lines(l5="upstream's", l25="for Windows")
+    world.fork.commit({"a.txt": both}, f"Early\n\n(cherry picked from commit {picked.merge_commit})")
+
+    assert world.fork.read(world.run(REBASE).result["commit"], "a.txt") == both
