@@ -115,6 +115,7 @@ class Upkeep:
             upstream_has_moved=bool(
                 marker.merge and not marker.merge.exact and target.source.upstream.tip != marker.merge.to
             ),
+            is_reverted_upstream=not (marker.draft or ours.pull.draft) and self._lacks_upstreams_revert(target, ours),
         )
         if ours.base == self._tip:
             return drift
@@ -134,6 +135,10 @@ class Upkeep:
             was_checked=marker.checked_on == self._tip,
             has_ci_recovered=has_recovered(target, ours, self._tip),
         )
+
+    def _lacks_upstreams_revert(self, target: Target, ours: OurPull) -> bool:
+        reverts = self._engine.observer.history(target).reverts if ours.picks else {}
+        return any(sha in reverts and reverts[sha].sha not in ours.picks for sha in ours.picks)
 
     def _touches_its_files(self, target: Target, ours: OurPull) -> bool:
         """Upstream's commits count too: a conflict may lie in a file that neither the base nor the branch has."""

@@ -232,11 +232,12 @@ class _Case:
         marker = replace(self.ours.marker, checked_on=self.plan.base, awaits_auto_merge=stays_in_line, has_turn=False)
         return replace(ruling, writes=tuple(noting(self.ours, marker)))
 
-    def refused(self, code: str, cause: str, remedy: str) -> Ruling:
+    def refused(self, error_code: str, cause: str, remedy: str) -> Ruling:
         """A person gets an error. The bot says it once on the PR, which must not merge as it is, and goes on."""
         if not self.request.origin.is_automatic:
-            return Ruling(warnings=self.warnings, error=ReactorError(code, cause, remedy=remedy))
-        writes = holding_back(self.ours, f"{cause} {remedy}") if self.world.reach == Reach.PULL_REQUEST else ()
+            return Ruling(warnings=self.warnings, error=ReactorError(error_code, cause, remedy=remedy))
+        comment = " ".join((*map(code, self.cautions[:3]), cause, remedy))
+        writes = holding_back(self.ours, comment) if self.world.reach == Reach.PULL_REQUEST else ()
         return Ruling(writes=tuple(writes), warnings=self.warnings, remark=f"{cause} {remedy}")
 
     def closed(self, ruling: Ruling, because: str, *, deletes_branch: bool = False) -> Ruling:

@@ -54,6 +54,8 @@ class Drift(Struct, frozen=True, kw_only=True):
     # CI gave it no verdict on a base that was not green, and the target's tip is green.
     has_ci_recovered: bool = False
     upstream_has_moved: bool = False
+    # Upstream has reverted one of its picks, and the PR is not yet a draft that says so.
+    is_reverted_upstream: bool = False
     # Nothing has happened on the PR for `tests.ci_timeout`.
     is_idle: bool = False
 
@@ -66,7 +68,7 @@ def need_of(ours: OurPull, drift: Drift, *, has_turn: bool, renews_drafts: bool)
     if drift.is_obsolete:
         return Need.NEW_BASE
     if ours.ownership == Ownership.RESOLVER:
-        return Need.VERDICT if drift.has_news_from_ci else Need.NOTHING
+        return Need.VERDICT if drift.has_news_from_ci or drift.is_reverted_upstream else Need.NOTHING
     if has_turn and drift.target_has_moved:
         return Need.NEW_BASE
     if drift.conflicts_with_target and not (ours.waits_for_ci or drift.was_checked):
@@ -74,7 +76,7 @@ def need_of(ours: OurPull, drift: Drift, *, has_turn: bool, renews_drafts: bool)
     # A merge that CI failed from its first commit on may have been mended upstream.
     if renews_drafts and pull.draft and marker.ci == Verdict.FAILED and drift.upstream_has_moved:
         return Need.NEWER_UPSTREAM
-    if drift.has_news_from_ci or marker.has_a_round_due or ours.is_half_written:
+    if drift.has_news_from_ci or drift.is_reverted_upstream or marker.has_a_round_due or ours.is_half_written:
         return Need.VERDICT
     if has_turn and not pull.auto_merge:
         return Need.NEW_BASE

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.pausing import go_on, pause
 from tests.support.suite import endings, with_suite
 from tests.support.world import check, lines
 
@@ -217,3 +218,24 @@ def test_a_bundle_that_only_records_a_conflict_does_not_hold_the_next_one_up(wor
 
     assert (world.states(), world.fork.open_pulls()) == ({1: "left-out", 2: "landed"}, [record])
     assert world.run("poll --json").json["results"] == []
+
+
+@pytest.mark.parametrize("waits", ["for a person", "for a required check", "with a resolution by hand"])
+def test_a_ready_pr_whose_pick_upstream_reverts_becomes_a_draft_with_no_push(world, waits):
+    world.fork.required_check_pending = True
+    world.settings('pull_request.auto_merge = "squash"' if "check" in waits else "", check("true"))
+    if "hand" in waits:
+        picked = world.conflicting_pull()
+        go_on(world, pause(world, "backport --pr 1"), expect=0)
+    else:
+        world.backport(picked := world.clean_pull())
+    pull = world.fork.only_pull()
+    head = world.fork.tip(pull.head)
+    world.upstream.land({"a.txt": lines()}, "Take it back", f"This reverts commit {picked.merge_commit}.")
+
+    world.run("poll")
+
+    assert (pull.draft, pull.auto_merge, world.fork.tip(pull.head)) == (True, None, head)
+    assert "Upstream reverted #1" in "".join([pull.body, *world.replies()])
+    pull.draft = False
+    assert world.run("poll --json").json["results"] == [] and not pull.draft
