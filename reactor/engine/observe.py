@@ -40,7 +40,8 @@ class Observer:
         target.source.upstream.ask_ahead()
 
     def tips(self, target: Target) -> Tips:
-        return Tips(target.fork.tip(target.name), target.source.upstream.tip)
+        upstream = target.source.upstream
+        return Tips(target.fork.tip(target.name), upstream.tip, upstream.identity)
 
     def history(self, target: Target, about: Sequence[Commit] | None = None) -> Ledger:
         """The ledger as git alone has it: of the whole gap, or of a few commits."""

@@ -68,6 +68,7 @@ class StoredRequest(_Stored, frozen=True, kw_only=True):
     changes: tuple[StoredChange, ...]
     target_tip: CommitId
     upstream_tip: CommitId | None = None
+    upstream_identity: str = ""
     options: StoredOptions = StoredOptions()
     merge: MergeUpstream | None = None
     source: Branch | None = None
@@ -155,6 +156,7 @@ def to_stored(paused: Paused) -> StoredPause:
             changes=tuple(map(_stored_change, request.changes)),
             target_tip=request.asked_at.target,
             upstream_tip=request.asked_at.upstream,
+            upstream_identity=request.asked_at.source,
             options=convert(request.options, StoredOptions, from_attributes=True),
             merge=request.merge,
             source=request.source,
@@ -204,7 +206,7 @@ def from_stored(stored: StoredPause, repo: Repo) -> Paused:
             policy=asked.policy,
             origin=Origin.PAUSE,
             changes=changes,
-            asked_at=Tips(asked.target_tip, asked.upstream_tip),
+            asked_at=Tips(asked.target_tip, asked.upstream_tip, asked.upstream_identity),
             options=convert(to_builtins(asked.options), Options),
             merge=asked.merge,
             source=asked.source,

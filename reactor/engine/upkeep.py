@@ -13,10 +13,11 @@ from reactor.errors import ReactorError
 from reactor.forge.protocol import ForgeError
 from reactor.ledger.overview import closed_since
 from reactor.model import Branch, CommitId, Merge, State
-from reactor.plan.planner import descends_from, is_refused_since
+from reactor.plan.planner import descends_from, is_refused_since, was_rewritten_since
 from reactor.plan.request import Options, Origin, Request
 from reactor.pulls.read import OurPull, Ownership
 from reactor.pulls.readiness import Room
+from reactor.pulls.updates import holding_back
 from reactor.pulls.upkeep import Drift, Need, need_of, tidying, urgent_writes, whose_turn
 from reactor.pulls.write import DeleteBranch, Write, Writer
 from reactor.render.text import code
@@ -54,14 +55,14 @@ class Upkeep:
         requests: list[Request] = []
         for ours in sorted(self._pulls, key=lambda each: (not each.is_built_for_its_turn, each not in turns.taking)):
             if ours.branch in drifts:
-                with self._passing_over(ours):
+                with self._passing_over(ours, holds_back=drifts[ours.branch].is_obsolete):
                     request = self._request_for(ours, drifts[ours.branch], has_turn=ours in turns.taking)
                     requests += filter(None, [request])
         return requests
 
     @contextmanager
-    def _passing_over(self, ours: OurPull) -> Iterator[None]:
-        """What is wrong with one PR stops no other."""
+    def _passing_over(self, ours: OurPull, *, holds_back: bool = False) -> Iterator[None]:
+        """What is wrong with one PR stops no other. With `holds_back`, that PR must not merge as it is."""
         try:
             yield
         except ReactorError as error:
@@ -69,6 +70,10 @@ class Upkeep:
                 raise
             assert ours.pull
             self.remarks.append(f"Could not pick {ours.pull.url} again: {code(error.message)}")
+            if holds_back:
+                self._write(
+                    holding_back(ours, f"This is out of date, and cannot be picked again: {code(error.message)}")
+                )
 
     def _write(self, writes: Sequence[Write]) -> None:
         if not writes or self._options.is_rehearsal:
@@ -109,16 +114,20 @@ class Upkeep:
         target = self._engine.workspace.target_of_pull(self._target.name, marker)
         built = read_builds(target, ours, self._engine.observer.pulls)
         drift = Drift(
+            is_obsolete=_was_dropped_upstream(target, ours),
             has_news_from_ci=has_news(target, ours, built),
             ci=built.builds[0].report.verdict if built else None,
             is_idle=ours.is_idle_for(target.settings.tests.ci_timeout),
             upstream_has_moved=bool(
-                marker.merge and not marker.merge.exact and target.source.upstream.tip != marker.merge.to
+                marker.merge
+                and not marker.merge.exact
+                and target.source.upstream.tip != marker.merge.to
+                and (marker.asked_at is None or marker.asked_at.is_of(target.source.upstream.identity))
             ),
             is_reverted_upstream=not (marker.draft or ours.pull.draft) and self._lacks_upstreams_revert(target, ours),
         )
-        if ours.base == self._tip:
-            return drift
+        if ours.base == self._tip or drift.is_obsolete:
+            return replace(drift, target_has_moved=ours.base != self._tip)
         tree = repo.tree_of(self._tip)
         merge = target.source.picker(self._tip).merge_trees(repo.tree_of(ours.base), tree, ours.series[-1].tree)
         if ours.merged_commit:
@@ -168,6 +177,14 @@ class Upkeep:
         return all(entry.state == State.LANDED for entry in entries) or any(
             is_refused_since(target.fork.repo, entry, asked_on) for entry in entries
         )
+
+
+def _was_dropped_upstream(target: Target, ours: OurPull) -> bool:
+    """Whether upstream has rewritten its history since the PR was asked for, and no longer has one of its picks."""
+    asked_at, source = ours.marker and ours.marker.asked_at, target.source
+    if not (ours.picks and asked_at and was_rewritten_since(source, asked_at)):
+        return False
+    return not all(descends_from(source.repo, source.upstream.tip, sha) for sha in ours.picks)
 
 
 def _can_be_picked_again(ours: OurPull) -> bool:

@@ -16,7 +16,7 @@ from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import whole_changes
 from reactor.plan.plan import Findings, MergePlan, Unwanted
-from reactor.plan.planner import descends_from, relands_what_was_refused
+from reactor.plan.planner import descends_from, relands_what_was_refused, was_rewritten_since
 from reactor.plan.request import Request
 from reactor.render.text import shorten
 
@@ -83,8 +83,8 @@ def _goal(request: Request, source: Source, tip: CommitId) -> tuple[CommitId, li
     repo, upstream = source.repo, source.upstream
     if source.paths.map:
         raise UsageError("merge-map", "A merge cannot move files, and paths.map is set.", remedy="Pick instead.")
-    goal, asked_at, warnings = CommitId(request.merge.to), request.asked_at.upstream, []
-    if asked_at and not descends_from(repo, upstream.tip, asked_at) and not descends_from(repo, upstream.tip, goal):
+    goal, warnings = CommitId(request.merge.to), []
+    if was_rewritten_since(source, request.asked_at) and not descends_from(repo, upstream.tip, goal):
         goal = repo.merge_base(goal, upstream.tip) or upstream.tip
         warnings.append(f"Upstream has rewritten its history, so the merge goes no further than {goal[:12]}.")
     if repo.merge_base(tip, goal) is None:

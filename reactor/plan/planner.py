@@ -11,11 +11,12 @@ from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, Conflict, State
 from reactor.pick.prerequisites import PrerequisiteSearch
+from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import catch_up_flags, whole_changes
 from reactor.plan.picking import Picking, taken
 from reactor.plan.plan import Findings, Hold, PickPlan, Withdrawal, in_upstreams_order
-from reactor.plan.request import Origin, Policy, Request
+from reactor.plan.request import Origin, Policy, Request, Tips
 from reactor.render.text import plural, shorten
 from reactor.settings.schema import Settings
 
@@ -64,7 +65,7 @@ def plan_picks(request: Request, history: Ledger, ledger: Ledger, settings: Sett
 def withdrawals(request: Request, history: Ledger, ledger: Ledger) -> list[Withdrawal]:
     """The changes that were wanted when the request was made, and that people or upstream have given up since."""
     repo, asked_at = ledger.source.repo, request.asked_at
-    is_rewritten = asked_at.upstream is not None and not descends_from(repo, ledger.upstream_tip, asked_at.upstream)
+    is_rewritten = was_rewritten_since(ledger.source, asked_at)
 
     def reason_against(commit: Commit) -> str | None:
         entry, proposed = history.entry(commit), ledger.entry(commit)
@@ -80,6 +81,13 @@ def withdrawals(request: Request, history: Ledger, ledger: Ledger) -> list[Withd
 
     reasons = ((change, next(filter(None, map(reason_against, change.commits)), None)) for change in request.changes)
     return [Withdrawal(change, reason) for change, reason in reasons if reason]
+
+
+def was_rewritten_since(source: Source, asked_at: Tips) -> bool:
+    """Whether upstream's branch has lost the tip that it had. Another branch's tip says nothing about that."""
+    if asked_at.upstream is None or descends_from(source.repo, source.upstream.tip, asked_at.upstream):
+        return False
+    return asked_at.is_of(source.upstream.identity)
 
 
 def is_refused_since(repo: Repo, entry: Entry, asked_on: CommitId) -> bool:

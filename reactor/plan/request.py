@@ -85,6 +85,11 @@ class Tips(Struct, frozen=True):
     target: CommitId
     # Unknown for a request that an earlier release stored.
     upstream: CommitId | None = None
+    # Which branch of which upstream that was. The bot may plan a PR again without the options that chose them.
+    source: str = ""
+
+    def is_of(self, source: str) -> bool:
+        return self.source in ("", source)
 
 
 class Lease(Struct, frozen=True):

@@ -41,7 +41,7 @@ class Drift(Struct, frozen=True, kw_only=True):
     """How the world has moved on since a PR was written."""
 
     target_has_moved: bool = False
-    # The target was rewritten under it, has gained a part of it, or has refused a part of it.
+    # The target was rewritten under it, has gained a part of it or refused one, or upstream has dropped one.
     is_obsolete: bool = False
     conflicts_with_target: bool = False
     # The target has changed a file that the PR, or an upstream commit that it names, touches.

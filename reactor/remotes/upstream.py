@@ -11,6 +11,7 @@ from reactor.git.transport import Listing, Transport
 from reactor.model import Branch, Commit, CommitId
 from reactor.redaction import without_credentials
 from reactor.remotes.location import Project
+from reactor.storage import digest
 
 _HASH = re.compile(r"[0-9a-fA-F]{4,40}")
 _NO_SUCH_OBJECT = re.compile(r"not our ref|unadvertised object|couldn't find remote ref")
@@ -75,6 +76,11 @@ class Upstream:
         if self._tip is None:
             self._tip = self._fetch(f"refs/heads/{self.branch}", self._branches().branches[self.branch])
         return self._tip
+
+    @property
+    def identity(self) -> str:
+        """Tells this branch of this project from any other, and gives no address away."""
+        return digest(self.name.lower(), self.branch)
 
     def commit(self, sha: str) -> Commit:
         """A commit by its hash, from any of upstream's branches."""

@@ -348,3 +348,16 @@ def test_where_ci_was_green_yesterday_and_fails_everything_now_no_pick_is_blamed
 
     pull = world.fork.only_pull()
     assert pull.draft and "none of them is blamed" in pull.body and "Skipped Revision" not in pull.body
+
+
+@pytest.mark.parametrize("command", ["backport --pr 1", "cherrypick -n 1", "merge"])
+def test_the_bot_finishes_a_pr_that_a_person_took_from_another_branch_of_upstream(make_world, command):
+    world = with_ci(make_world)
+    world.upstream.branch("release")
+    world.upstream.land(helper(1), branch="release")
+    world.run(f"{command} --upstream-branch release")
+
+    world.ci.run_until_quiet()
+
+    pull = world.fork.only_pull()
+    assert (pull.draft, world.replies()) == (False, []) and "passed" in pull.body

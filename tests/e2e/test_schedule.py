@@ -239,3 +239,23 @@ def test_a_ready_pr_whose_pick_upstream_reverts_becomes_a_draft_with_no_push(wor
     assert "Upstream reverted #1" in "".join([pull.body, *world.replies()])
     pull.draft = False
     assert world.run("poll --json").json["results"] == [] and not pull.draft
+
+
+@pytest.mark.parametrize("in_a_new_clone", [False, True])
+@pytest.mark.parametrize("command", ["poll", "cherrypick -n 1"])
+def test_a_pr_whose_commit_upstream_has_purged_does_not_merge(world, command, in_a_new_clone):
+    world.fork.commit({".reactor/config.toml": f'pull_request.auto_merge = "squash"\n{check("true")}'})
+    world.fork.required_check_pending = True
+    world.new_files(1)
+    world.run(command)
+    world.upstream.branch("main", world.root)
+    folder = world.new_clone("other") if in_a_new_clone else None
+
+    world.run("poll", folder=folder)
+
+    (pull,) = world.fork.pulls.values()
+    # A bundle names its commits by short hashes, which a new clone cannot fetch.
+    is_held_back = in_a_new_clone and command != "poll"
+    assert (pull.draft and not pull.auto_merge) if is_held_back else pull.state == "closed"
+    assert ("cannot be picked again" if is_held_back else "rewritten its history") in world.replies()[0]
+    assert world.run("poll --json", folder=folder).json["results"] == []
