@@ -200,6 +200,7 @@ def marker_for(done: Done) -> Marker:
         in_order=plan.policy == Policy.CATCH_UP,
         backout=plan.policy == Policy.BACKOUT,
         with_deps=plan.options.with_deps,
+        force=plan.options.force,
         resolve=plan.options.resolve,
         note=plan.options.note,
         source=request.source,

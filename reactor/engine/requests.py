@@ -154,7 +154,9 @@ class Requests:
             return self._with_reverts(request, marker.merge.revert)
         if marker.rebase:
             return request
-        request = self._with_changes(request, [*marker.references, *more])
+        # Only its whole hash fetches a commit that is not on upstream's branch.
+        whole = {revision.sha[:12]: revision.sha for revision in ours.revisions}
+        request = self._with_changes(request, [whole.get(each, each) for each in (*marker.references, *more)])
         # The marker does not say which upstream its numbers belong to.
         if ours.picks and ours.picks.isdisjoint(commit.sha for commit in request.commits):
             raise UsageError(

@@ -174,9 +174,8 @@ class Upkeep:
             return False
         entries = list(map(self._engine.observer.history(target, commits).entry, commits))
         asked_on = ours.marker.asked_at.target if ours.marker.asked_at else ours.base
-        return all(entry.state == State.LANDED for entry in entries) or any(
-            is_refused_since(target.fork.repo, entry, asked_on) for entry in entries
-        )
+        has_landed = not ours.marker.force and all(entry.state == State.LANDED for entry in entries)
+        return has_landed or any(is_refused_since(target.fork.repo, entry, asked_on) for entry in entries)
 
 
 def _was_dropped_upstream(target: Target, ours: OurPull) -> bool:

@@ -74,6 +74,7 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # It carries the own commits of the branch `source`.
     rebase: bool = False
     with_deps: bool = False
+    force: bool = False
     resolve: bool = True
     note: str | None = None
     source: Branch | None = None
@@ -132,6 +133,7 @@ class Marker(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return replace(
             given,
             with_deps=given.with_deps or self.with_deps,
+            force=given.force or self.force,
             resolve=given.resolve and self.resolve,
             note=given.note or self.note,
         )

@@ -361,3 +361,15 @@ def test_the_bot_finishes_a_pr_that_a_person_took_from_another_branch_of_upstrea
 
     pull = world.fork.only_pull()
     assert (pull.draft, world.replies()) == (False, []) and "passed" in pull.body
+
+
+def test_a_new_clone_gives_the_verdict_on_a_forced_pick_from_off_upstreams_branch(make_world):
+    world = with_ci(make_world)
+    world.upstream.branch("release")
+    sha = world.upstream.commit(helper(1), branch="release")
+    world.fork.commit({}, f"Port it\n\nReactor Backport Revision: {sha}")
+    world.ci.build(world.run(f"backport --commit-hash {sha} --force --json").result["branch"])
+
+    result = world.run(f"poll --json --config {world.clone}/.reactor/config.toml", folder=world.new_clone("new")).result
+
+    assert (result["tests"]["verdict"], result["pull_request"]["draft"]) == ("passed", False)

@@ -241,21 +241,34 @@ def test_a_ready_pr_whose_pick_upstream_reverts_becomes_a_draft_with_no_push(wor
     assert world.run("poll --json").json["results"] == [] and not pull.draft
 
 
-@pytest.mark.parametrize("in_a_new_clone", [False, True])
+@pytest.mark.parametrize("is_pruned", [False, True])
 @pytest.mark.parametrize("command", ["poll", "cherrypick -n 1"])
-def test_a_pr_whose_commit_upstream_has_purged_does_not_merge(world, command, in_a_new_clone):
+def test_a_pr_whose_commit_upstream_has_purged_does_not_merge(world, command, is_pruned):
     world.fork.commit({".reactor/config.toml": f'pull_request.auto_merge = "squash"\n{check("true")}'})
     world.fork.required_check_pending = True
-    world.new_files(1)
+    world.upstream.commit({"leak": "x\n"})
     world.run(command)
     world.upstream.branch("main", world.root)
-    folder = world.new_clone("other") if in_a_new_clone else None
+    if is_pruned:
+        world.upstream.git("gc", "--quiet", "--prune=now")
+    folder = world.new_clone("other")
 
     world.run("poll", folder=folder)
 
     (pull,) = world.fork.pulls.values()
-    # A bundle names its commits by short hashes, which a new clone cannot fetch.
-    is_held_back = in_a_new_clone and command != "poll"
-    assert (pull.draft and not pull.auto_merge) if is_held_back else pull.state == "closed"
-    assert ("cannot be picked again" if is_held_back else "rewritten its history") in world.replies()[0]
-    assert world.run("poll --json", folder=folder).json["results"] == []
+    assert (pull.draft and not pull.auto_merge) if is_pruned else pull.state == "closed"
+    assert ("cannot be picked again" if is_pruned else "rewritten its history") in world.replies()[0]
+    world.github.calls.clear()
+    world.run("poll", folder=folder)
+    assert world.github.writes() == []
+
+
+def test_a_forced_pick_is_neither_closed_nor_pushed_again_for_the_claim_that_it_overrides(world):
+    pull = world.clean_pull()
+    world.fork.commit({}, f"Port it\n\nReactor Backport Revision: {pull.merge_commit}")
+    forced = world.backport(pull, options="--force")
+    world.fork.commit({"elsewhere": "x\n"})
+
+    world.run("poll")
+
+    assert (world.fork.only_pull().state, world.fork.tip(forced["branch"])) == ("open", forced["commit"])
