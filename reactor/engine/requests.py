@@ -153,6 +153,8 @@ class Requests:
         if marker.merge:
             return self._with_reverts(request, marker.merge.revert)
         if marker.rebase:
+            # If that branch is gone, the error belongs to this one PR, and must not wait for the run.
+            target.fork.tip(str(marker.source))
             return request
         # Only its whole hash fetches a commit that is not on upstream's branch.
         whole = {revision.sha[:12]: revision.sha for revision in ours.revisions}

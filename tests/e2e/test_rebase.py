@@ -240,3 +240,13 @@ def test_the_forks_own_edit_inside_an_early_pick_is_carried(world):
     world.fork.commit({"a.txt": both}, f"Early\n\n(cherry picked from commit {picked.merge_commit})")
 
     assert world.fork.read(world.run(REBASE).result["commit"], "a.txt") == both
+
+
+def test_a_rebase_whose_branch_was_deleted_fails_no_poll(make_world):
+    world = with_ci(make_world)
+    world.fork.branch("topic")
+    world.fork.commit({"own": "x\n"}, branch="topic")
+    world.ci.build(world.run("rebase --from topic -t next --json").result["branch"])
+    world.fork.git("branch", "-D", "topic")
+
+    assert "has no branch topic" in world.run("poll").text
