@@ -53,12 +53,15 @@ def main() -> None:
             folder = Path(temporary)
             fork, count = clone_with_a_pick(folder), write_report(folder / "report.xml", SHAPES[shape])
             run = f"cp {folder}/report.xml $REACTOR_JUNIT"
-            (folder / "config.toml").write_text(f'[[tests.checks]]\nname = "unit"\nrun = "{run}"')
+            check = f'[[tests.checks]]\nname = "unit"\nrun = "{run}"\nruns_to_end = true'
+            (folder / "config.toml").write_text(f'tests.share = ["{folder}/report.xml"]\n{check}')
             commit = git(folder / "upstream", "rev-parse", "main")
             options = ["--upstream", folder / "upstream", "--config", folder / "config.toml", "--no-submit", "--json"]
             command = [sys.executable, "-m", "reactor", "backport", "--commit-hash", commit, *options]
             ran = measure(command, fork, {"REACTOR_CACHE_DIR": str(folder / "cache")})
-            verdict = json.loads(ran.output)["results"][0]["tests"]["verdict"]
+            tests = json.loads(ran.output)["results"][0]["tests"]
+            if (verdict := tests["verdict"]) != "passed":
+                sys.exit(f"{shape}: the report was not judged: {tests['reason']}")
             print(f"{shape}: {count:,} tests, {verdict}, {ran.megabytes:.0f} MB, {ran.seconds:.0f} s", flush=True)
 
 
