@@ -8,7 +8,7 @@ from reactor.engine.attempts import FailedAttempts
 from reactor.engine.engine import Engine
 from reactor.errors import ReactorError
 from reactor.ledger.entry import Entry
-from reactor.model import CommitId, State
+from reactor.model import CommitId, Merge, State
 from reactor.pick.origins import builds_on
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import CatchUp
@@ -126,7 +126,7 @@ class Queue:
         picker = source.picker(ledger.tip)
         # The cheap questions come first: most runs end here for most commits.
         merge = picker.apply(ledger.tree, entry.commit)
-        if not merge.conflicts and merge.tree == ledger.tree:
+        if merge == Merge(ledger.tree):
             coming.discard(entry.commit.sha)
             return None
         if not room.has(draft=bool(merge.conflicts)):

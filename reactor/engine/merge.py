@@ -164,7 +164,7 @@ class Merging:
     def _revert(self, change: Change, commit: Commit, tree: TreeId) -> Pick:
         revert = _untaken(change, commit, PickOutcome.PRESENT, tree, Action.REVERT)
         merge = self._picker.apply(tree, self._plan.patch_of(self._picker, Action.REVERT, commit))
-        if merge.conflicts or merge.tree != tree:
+        if merge != Merge(tree):
             return self._take(revert, merge)
         return replace(revert, reason="reverting it changes nothing")
 

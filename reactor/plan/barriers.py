@@ -6,7 +6,7 @@ from contextlib import suppress
 from reactor.git.runner import GitError
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
-from reactor.model import Commit, CommitId, State
+from reactor.model import Commit, CommitId, Merge, State
 from reactor.plan.picking import barrier_files
 
 
@@ -52,6 +52,5 @@ def _lacking(ledger: Ledger, patterns: tuple[str, ...]) -> list[Entry]:
 
 def _changes_the_target(ledger: Ledger, commit: Commit) -> bool:
     with suppress(GitError):  # What cannot be tried still counts.
-        merge = ledger.source.picker(ledger.tip).apply(ledger.tree, commit)
-        return bool(merge.conflicts) or merge.tree != ledger.tree
+        return ledger.source.picker(ledger.tip).apply(ledger.tree, commit) != Merge(ledger.tree)
     return True

@@ -155,7 +155,7 @@ class Picking:
         merge = self.picker.apply(pick.before, patch)
         if self.held and not insists and (waiting := self._waiting_for_what_it_undoes(pick, merge)):
             return waiting
-        if not merge.conflicts and merge.tree == pick.before:
+        if merge == Merge(pick.before):
             return replace(pick, reason=f"{pick.action}ing it changes nothing")
         refuse_lfs(self._source, pick, merge.tree)
         return settle(pick, merge)

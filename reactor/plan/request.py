@@ -89,6 +89,7 @@ class Tips(Struct, frozen=True):
     source: str = ""
 
     def is_of(self, source: str) -> bool:
+        """Whether `upstream` was a tip of the branch with this identity. Where none was stored, it is taken to be."""
         return self.source in ("", source)
 
 
