@@ -72,10 +72,10 @@ class Requests:
         return requests
 
     def single(self, target: Target, change: Change, options: Options) -> Request:
-        """One change, with the note of its draft if that was opened elsewhere."""
+        """One change, with the options of its open PR, which may have been asked for in another clone."""
         request = self.new(target, Policy.WHOLE, [change], options)
         marker = self._observer.pulls.at(target.name, branch_name(target.name, short_name(change))).marker
-        return replace(request, options=replace(options, note=options.note or marker.note)) if marker else request
+        return replace(request, options=marker.options(options)) if marker else request
 
     def backout(self, target: Target, prs: Sequence[str], hashes: Sequence[str], options: Options) -> Request:
         """`options.note` is the reason."""

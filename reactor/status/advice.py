@@ -94,7 +94,7 @@ def _as_it_was_asked(marker: Marker) -> list[str]:
     """Empty for a bundle and a merge, for which the same command may come to other commits by now."""
     match marker.policy:
         case Policy.WHOLE:
-            return ["backport", *_naming(marker)]
+            return ["backport", *_naming(marker), *["--force"] * marker.force]
         case Policy.BACKOUT:
             return ["backout", *_naming(marker), "--reason", marker.note or ""]
         case Policy.REBASE:

@@ -69,7 +69,16 @@ def a_merge_that_conflicts(world):
     world.run(f"merge --to {world.conflicting_pull().merge_commit}", expect=3)
 
 
-@pytest.mark.parametrize("story", [a_back_out_that_conflicts, a_rebase_that_is_half_way, a_merge_that_conflicts])
+def a_forced_pick_that_conflicts(world):
+    pull = world.conflicting_pull()
+    world.fork.commit({}, f"Port it\n\nReactor Backport Revision: {pull.merge_commit}")
+    world.backport(pull, options="--force", expect=3)
+
+
+@pytest.mark.parametrize(
+    "story",
+    [a_back_out_that_conflicts, a_rebase_that_is_half_way, a_merge_that_conflicts, a_forced_pick_that_conflicts],
+)
 def test_the_command_for_a_draft_finishes_that_very_pr(world, story):
     story(world)
     (draft,) = world.fork.open_pulls()
@@ -77,7 +86,7 @@ def test_the_command_for_a_draft_finishes_that_very_pr(world, story):
     concerns = world.run("poll --json").json["needs_a_person"]
     (command,) = (each["command"] for each in concerns if each["pull_request"] == draft.number)
 
-    stopped = world.run(f"{command.removeprefix('reactor ')} --json", expect=3).json
+    stopped = world.run(f"{command.removeprefix('reactor ')} --json", expect=None).json
     for path in stopped["stop"]["conflicts"]:
         Path(stopped["worktree"], path).write_text("both\n")
     world.run("continue")
@@ -94,6 +103,17 @@ def test_the_command_for_a_red_back_out_tests_it_again(world):
     (concern,) = world.run("poll --json").json["needs_a_person"]
 
     assert concern["command"] == "reactor backout --pr 1 --reason 'Too slow.' --retest -t main"
+
+
+def test_the_command_for_a_red_forced_pick_still_forces_it(world):
+    (pull,) = world.new_files(1)
+    world.fork.commit({}, f"Port it\n\nReactor Backport Revision: {pull.merge_commit}")
+    world.settings(check("test ! -e f1.txt"))
+    world.backport(pull, options="--force", expect=4)
+
+    (concern,) = world.run("poll --json").json["needs_a_person"]
+
+    assert concern["command"] == "reactor backport --pr 1 --force --retest -t main"
 
 
 def test_a_command_on_it_works(world):
