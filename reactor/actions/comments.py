@@ -154,8 +154,8 @@ class _CommandReader:
     def _status(self, prs: tuple[str, ...], commits: tuple[str, ...]) -> None:
         workspace = self._workspace
         query = Query(pr_numbers(prs, workspace.upstream.project), commits, forecast=bool(prs or commits))
-        statuses = [
-            status_json(status) | {"lag": lag_sentence(code(status.ledger.target), status.overview)}
-            for status in status_of(workspace, workspace.fetched_targets(self._targets), query)
-        ]
+        statuses = []
+        for target in workspace.fetched_targets(self._targets):
+            status = status_of(self._engine.observer.ledger(target), target, query, workspace.progress)
+            statuses.append(status_json(status) | {"lag": lag_sentence(code(target.name), status.overview)})
         self._work.remarks.append(workspace.templates.render("status.md.j2", targets=statuses, named=query.forecast))

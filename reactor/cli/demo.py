@@ -58,11 +58,9 @@ class _Tour:
     def show_backports(self) -> None:
         terminal, dry_run = self._terminal, Options(dry_run=True)
         engine = self._step("A sample fork is behind, and one of its tests is red already.", "status --forecast")
-        show_status(
-            terminal,
-            status_of(engine.workspace, [engine.workspace.target("main")], Query(forecast=True))[0],
-            whole=True,
-        )
+        target = engine.workspace.target("main")
+        status = status_of(engine.observer.ledger(target), target, Query(forecast=True), terminal.progress)
+        show_status(terminal, status, whole=True)
         first = self._backport("A clean pick. The red test is not held against it.", "101", Options())
         assert first.delivery.commit and first.text
         terminal.say("\n# Its commit:", "dim")

@@ -8,6 +8,7 @@ from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.terminal import Terminal
+from reactor.engine.observe import Observer
 from reactor.errors import Exit, UsageError
 from reactor.plan.request import pr_numbers
 from reactor.status.listing import listing
@@ -57,7 +58,8 @@ def status(
         missing_names=html is not None,
         max_age=max_age,
     )
-    statuses = status_of(workspace, workspace.fetched_targets(target or ()), query)
+    observer, targets = Observer(workspace), workspace.fetched_targets(target or ())
+    statuses = [status_of(observer.ledger(each), each, query, terminal.progress) for each in targets]
     if not terminal.as_json:
         for each in statuses:
             show_status(terminal, each, whole=show_all)

@@ -12,9 +12,7 @@ from reactor.forge.common import in_utc
 from reactor.forge.protocol import Forge, PullRequest
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
-from reactor.model import Branch, Commit, State
-from reactor.pick.source import Source
-from reactor.remotes.fork import Fork
+from reactor.model import Commit, State
 
 DAY = 86400
 
@@ -35,17 +33,6 @@ class Overview(Struct, frozen=True):
     oldest_waiting: Commit | None
     # Its age today.
     oldest_waiting_days: int
-
-
-def full_ledger(fork: Fork, source: Source, target: Branch) -> Ledger:
-    """The ledger of a target's whole gap, with the fork's PRs as evidence too."""
-    history = Ledger(fork, source, target)
-    _ = history.base  # It raises where the histories are unrelated.
-    return (
-        history.with_pulls([*fork.forge.open_pulls(), *closed_pulls(fork.forge, history.entries)])
-        if fork.forge
-        else history
-    )
 
 
 def closed_pulls(forge: Forge, entries: Iterable[Entry]) -> list[PullRequest]:

@@ -12,7 +12,7 @@ from reactor.git.history import changed_paths
 from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry, Evidence
 from reactor.ledger.ledger import Ledger
-from reactor.ledger.overview import DAY, Overview, full_ledger, overview
+from reactor.ledger.overview import DAY, Overview, overview
 from reactor.model import Change, Commit, Progress, State
 from reactor.plan.watching import selected_by
 from reactor.remotes.landing import find_changes
@@ -23,7 +23,7 @@ from reactor.status.advice import Advice
 from reactor.status.blockers import Blocker, TrialCatchUp, blockers_in, broke_the_gate, try_catch_up
 from reactor.status.carried import Carried, carried_by
 from reactor.status.forecast import Causes, Forecast, forecast, with_missing_names
-from reactor.workspace import Target, Workspace
+from reactor.workspace import Target
 
 
 class Query(Struct, frozen=True):
@@ -42,6 +42,10 @@ class Query(Struct, frozen=True):
     carried: bool = False
     # In days.
     max_age: int | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := [state for state in self.states if state not in list(State)]:
+            raise UsageError("bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(State)}.")
 
     @property
     def has_filters(self) -> bool:
@@ -116,14 +120,7 @@ class Status(Struct, frozen=True, kw_only=True):
         return [entry.commit for entry in entries if entry.state.is_up_for_picking]
 
 
-def status_of(workspace: Workspace, targets: Sequence[Target], query: Query) -> list[Status]:
-    if unknown := [state for state in query.states if state not in list(State)]:
-        raise UsageError("bad-state", f"{unknown[0]!r} is no state. The states are: {', '.join(State)}.")
-    ledgers = (full_ledger(each.fork, each.source, each.name) for each in targets)
-    return [_status(ledger, target, query, workspace.progress) for ledger, target in zip(ledgers, targets, strict=True)]
-
-
-def _status(ledger: Ledger, target: Target, query: Query, progress: Progress) -> Status:
+def status_of(ledger: Ledger, target: Target, query: Query, progress: Progress) -> Status:
     settings = target.settings
     rows = _rows(ledger, query, progress)
     trial = TrialCatchUp(tried=(), left_out={})

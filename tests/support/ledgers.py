@@ -1,5 +1,6 @@
 """An upstream and its fork as two small repositories, for calling the ledger and status without a forge."""
 
+from reactor.engine.observe import Observer
 from reactor.git.repo import Repo
 from reactor.ledger.ledger import Ledger
 from reactor.model import no_progress
@@ -60,8 +61,8 @@ class ForkPair:
     def status(self, settings="", **query):
         """What `reactor status` finds, before it is shown."""
         workspace = self._workspace(settings)
-        (status,) = status_of(workspace, [workspace.target("main")], Query(**query))
-        return status
+        target = workspace.target("main")
+        return status_of(Observer(workspace).ledger(target), target, Query(**query), no_progress)
 
     def status_json(self, settings="", **query):
         return status_json(self.status(settings, **query))
