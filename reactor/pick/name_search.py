@@ -88,15 +88,18 @@ class NameSearch:
         return paths
 
     def _index(self, tree: TreeId, side: str) -> None:
-        files = [
-            (change.path, change.new.oid)
+        files = {
+            (change.path, change.new.oid): change.old
             for change in self._repo.changes(self._indexed_trees.get(side, EMPTY_TREE), tree)
             if change.new and change.new.is_regular and change.path.endswith(self._language.value)
-        ]
-        files = [file for file in files if file not in self._indexed_files]
+        }
+        files = {file: old for file, old in files.items() if file not in self._indexed_files}
         oids = [oid for _, oid in files]
         texts = self._repo.read_each(oids) if len(oids) > _MOST_SINGLE_READS else map(self._repo.read, oids)
-        for (path, oid), text in zip(files, texts, strict=True):
+        for ((path, oid), old), text in zip(files.items(), texts, strict=True):
+            if text and old and (path, old.oid) in self._indexed_files:
+                # A pick changes a few lines of a large file, and lines are quicker to compare than to cut into words.
+                text = b"\n".join(set(text.split(b"\n")).difference((self._repo.read(old.oid) or b"").split(b"\n")))
             self._words.setdefault(path, set()).update(identifiers(text or b""))
             self._indexed_files.add((path, oid))
         self._indexed_trees[side] = tree

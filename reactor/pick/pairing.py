@@ -36,14 +36,17 @@ class FileLines:
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._raw = data.split(b"\n")
-        self.lines = list(map(bytes.strip, self._raw))
+
+    @cached_property
+    def lines(self) -> list[bytes]:
+        return list(map(bytes.strip, self._raw))
 
     @cached_property
     def counts(self) -> Counter[bytes]:
         return Counter(self.lines)
 
     def block(self, span: Lines) -> tuple[bytes, ...]:
-        return tuple(filter(None, self.lines[span[0] : span[1]]))
+        return tuple(filter(None, map(bytes.strip, self._raw[span[0] : span[1]])))
 
     def code(self, span: Lines) -> list[bytes]:
         """The lines of a span that are neither comments nor lone brackets."""
@@ -93,7 +96,8 @@ class FileLines:
         """The lines that open the blocks around a place, from the innermost, going by indentation."""
         headings: list[bytes] = []
         for number in range(line - 1, max(-1, line - _FURTHEST_HEADING), -1):
-            raw, text = self._raw[number], self.lines[number]
+            raw = self._raw[number]
+            text = raw.strip()
             if raw[:1] == b"[" and _SECTION.match(text):
                 return [*headings, text]
             depth = len(raw) - len(raw.lstrip())

@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from reactor.model import Change, Commit, CommitId, Conflict, Merge, PickOutcome, State, TreeId
+from reactor.pick.interdiff import FileDifference
 from reactor.pick.route import Waypoint
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
 
@@ -77,8 +78,10 @@ class Pick(Struct, frozen=True, kw_only=True):
     route: tuple[Waypoint, ...] = ()
     # Why a resolver left it as it is.
     complaints: tuple[str, ...] = ()
-    # What the review of a taken pick found: the files that it changes, and its reasons for a draft.
+    # What the review of a taken pick found: the files that it changes, how it differs from upstream's patch, and its
+    # reasons for a draft.
     paths: tuple[str, ...] = ()
+    interdiff: tuple[FileDifference, ...] = ()
     cautions: tuple[str, ...] = ()
     # Those of its files that `paths.barrier` lists.
     barrier_files: tuple[str, ...] = ()

@@ -8,8 +8,7 @@ from msgspec import Struct
 from reactor.git.history import Lines
 from reactor.git.repo import Repo
 from reactor.git.runner import encode
-from reactor.model import Blob, Commit, CommitId, Merge
-from reactor.pick.interdiff import interdiff
+from reactor.model import Blob, Commit, CommitId
 from reactor.pick.picker import Picker
 from reactor.plan.plan import Plan
 from reactor.plan.series import Action, Pick, Series
@@ -58,7 +57,7 @@ def _row(wording: Wording, plan: Plan, series: Series, pick: Pick, names: dict[C
     picker, findings = wording.source.picker(plan.base), plan.findings
     revert = findings.reverts.get(pick.commit.sha)
     undone = next((sha for sha, each in findings.reverts.items() if each.sha == pick.commit.sha), None)
-    beyond, diff = set(pick.edits_beyond_conflicts), _diff(picker, plan, pick)
+    beyond, diff = set(pick.edits_beyond_conflicts), {each.path: str(each) for each in pick.interdiff}
     by_tools = {each.path for each in pick.resolutions if each.by in (ResolvedBy.MODEL, ResolvedBy.COMMAND)}
     tests = [path for path in diff if path in by_tools and may_serve_tests(path)]
 
@@ -105,18 +104,6 @@ def _row(wording: Wording, plan: Plan, series: Series, pick: Pick, names: dict[C
         "doubt": pick.doubt,
         "usage": pick.usage,
     }
-
-
-def _diff(picker: Picker, plan: Plan, pick: Pick) -> dict[str, str]:
-    """How the pick differs from upstream's patch, by file. Of a merge, only the files that were edited count."""
-    edited = {each.path for each in (*pick.resolutions, *pick.fixups)}
-    if not pick.is_taken or (pick.action == Action.MERGE and not edited):
-        return {}
-    patch = plan.patch_of(picker, pick.action, pick.commit)
-    found = interdiff(picker, patch, pick.before, pick.tree, pick.raw or Merge(pick.tree))
-    marked = {conflict.path for conflict in pick.conflicts}
-    shown = (each for each in found if each.path not in marked and each.path not in pick.dropped)
-    return {each.path: str(each) for each in shown if pick.action != Action.MERGE or each.path in edited}
 
 
 def differences(picker: Picker, pick: Pick) -> list[Difference]:
