@@ -52,14 +52,11 @@ def store_cases(report: Path, worktree: Path, file: Path) -> Cases:
         database.executemany(_INSERT, rows)
         database.commit()
         totals = Counter(dict(database.execute("SELECT status, count(*) FROM cases GROUP BY status")))
-        last = "SELECT name, status FROM cases WHERE status != 'skipped' ORDER BY rowid DESC LIMIT 1"
-        name, status = database.execute(last).fetchone() or (None, None)
     return Cases(
         file=str(file),
         passed=totals[CaseStatus.PASSED],
         failed=totals[CaseStatus.FAILED],
         skipped=totals[CaseStatus.SKIPPED],
-        final_failure=name if status == CaseStatus.FAILED else None,
         is_incomplete=any(reader.is_incomplete for reader in readers),
     )
 

@@ -22,8 +22,6 @@ class Cases(Struct, frozen=True):
     passed: int
     failed: int
     skipped: int
-    # The last test that ran, if it failed.
-    final_failure: str | None
     is_incomplete: bool
 
 
