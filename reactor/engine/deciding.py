@@ -66,7 +66,8 @@ def record_decisions(engine: Engine, asked: DecisionRequest, options: Options) -
     for target, change in pairs if asked.choice != Choice.NONE else ():
         entries = map(engine.observer.history_with_squashes(target, change.commits).entry, change.commits)
         if all(entry.state == State.LANDED and not entry.is_in_doubt for entry in entries):
-            raise UsageError("landed", f"{change.name} has landed on {target.name}.", remedy="Revert it there first.")
+            remedy = "To take it out, use `reactor backout`."
+            raise UsageError("landed", f"{change.name} has landed on {target.name}.", remedy=remedy)
     return [_record(engine, target, change, asked, options) for target, change in pairs]
 
 

@@ -139,7 +139,7 @@ class Fork:
         if tip := self.tips([check_branch_name(name)]).get(name):
             return tip
         near = get_close_matches(name, self.listing.branches, n=1)
-        advice = f"Did you mean {near[0]}?" if near else "Check --target, and that the branch is pushed."
+        advice = f"Did you mean {near[0]}?" if near else "Check the name, and that the branch is pushed."
         raise UsageError("no-target", f"The fork has no branch {name}.", remedy=advice)
 
     def head_of(self, pull: PullRequest) -> CommitId:
