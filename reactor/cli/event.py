@@ -136,11 +136,10 @@ def _show_agenda(terminal: Terminal, agenda: Agenda) -> None:
     if agenda.concerns:
         terminal.say(f"\nNeeds a person on {agenda.target}. {agenda.lag}".rstrip(), "bold")
     for concern in agenda.concerns:
-        subject = concern.commits[0].subject if len(concern.commits) == 1 else None
-        parts = (names(concern.commits), subject, concern.pull_number and f"(PR {concern.pull_number})")
-        terminal.say(
-            one_line(f"  {concern.urgency:<9}{day(concern.date)} {' '.join(map(str, filter(None, parts)))}"), "yellow"
-        )
+        subject = concern.commits[0].subject if len(concern.commits) == 1 else ""
+        pull = f"(PR {concern.pull_number})" if concern.pull_number else ""
+        about = " ".join(filter(None, (names(concern.commits) or concern.pull_title, subject, pull)))
+        terminal.say(one_line(f"  {concern.urgency:<9}{day(concern.date)} {about}"), "yellow")
         authors = f" The fork's side is by {one_line(some(concern.authors, 3))}." if concern.authors else ""
         held = f" It holds up {names(concern.holds_up)}." if concern.holds_up else ""
         terminal.say(f"    {concern.what}{authors}{held}")

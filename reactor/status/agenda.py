@@ -81,6 +81,7 @@ class Concern(Struct, frozen=True, kw_only=True):
     commits: tuple[Mention, ...] = ()
     pull_number: int | None = None
     pull_url: str | None = None
+    pull_title: str = ""
     # Who in the fork wrote the other side of its conflicts.
     authors: tuple[str, ...] = ()
     holds_up: tuple[Mention, ...] = ()
@@ -174,7 +175,8 @@ def _state_of(ours: OurPull, patience: float) -> tuple[Urgency, str] | None:
 
 def _about_pull(pull: PullRequest, urgency: Urgency, what: str, command: str) -> Concern:
     date = int(datetime.fromisoformat(pull.created or pull.updated).timestamp())
-    return Concern(urgency=urgency, what=what, command=command, date=date, pull_number=pull.number, pull_url=pull.url)
+    concern = Concern(urgency=urgency, what=what, command=command, date=date)
+    return replace(concern, pull_number=pull.number, pull_url=pull.url, pull_title=shorten(pull.title, 80))
 
 
 class _Survey:

@@ -116,6 +116,17 @@ def test_the_command_for_a_red_forced_pick_still_forces_it(world):
     assert concern["command"] == "reactor backport --pr 1 --force --retest -t main"
 
 
+def test_a_pr_that_holds_no_waiting_commit_is_named_by_its_title(world):
+    world.settings(DASHBOARD)
+    world.fork.commit({"own": "x\n"})
+    world.run("rebase --from main -t next")
+
+    title = world.fork.only_pull().title
+
+    assert title in world.run("poll").out
+    assert f"`{title}`" in dashboard(world).body
+
+
 def test_a_command_on_it_works(world):
     world.settings(DASHBOARD, "watch.max_drafts = 0")
     world.conflicting_pull()
