@@ -30,7 +30,7 @@ def review(
         raise UsageError("one-at-a-time", "One PR is reviewed at a time.")
     found = audit(workspace, forge_of(workspace), first)
     _show(terminal, found)
-    left_out = [{"pr": commit.pr, "sha": commit.sha, "reason": line.reason} for commit, line in found.left_out]
+    left_out = [{"pr": each.commit.pr, "sha": each.commit.sha, "reason": each.reason} for each in found.left_out]
     terminal.document({"picks": list(map(_json, found.commits)), "left_out": left_out, "warnings": found.warnings})
 
 
@@ -49,8 +49,8 @@ def _show(terminal: Terminal, found: Audit) -> None:
         _show_commit(terminal, each)
     if found.left_out:
         terminal.say("\nLeft out", "bold")
-    for commit, line in found.left_out:
-        terminal.say(f"  {one_line(commit.subject)}\n    {line.verb}: {one_line(line.reason)}")
+    for omission in found.left_out:
+        terminal.say(f"  {one_line(omission.commit.subject)}\n    {omission.verb}: {one_line(omission.reason)}")
     if plain:
         terminal.say("\nThe same as upstream's patch", "bold")
     for each in plain:

@@ -17,7 +17,7 @@ from reactor.plan.picking import barrier_files
 from reactor.plan.series import Action
 from reactor.pulls.marker import Marker, marker_in
 from reactor.pulls.trailers import own_revisions, trailers_of
-from reactor.render.revisions import Revision, is_sealed, revisions_in
+from reactor.render.revisions import Trailer, Verb, is_sealed, revisions_in
 from reactor.render.text import some
 from reactor.resolve.automatic import RuleCache
 from reactor.resolve.resolution import ResolvedBy, has_markers, sides
@@ -41,11 +41,18 @@ class Audited(Struct, frozen=True, kw_only=True):
         return self.upstream is not None and not self.differences
 
 
+class Omission(Struct, frozen=True):
+    """An upstream commit that the PR's commits record as not taken."""
+
+    commit: Commit
+    verb: Verb
+    reason: str
+
+
 class Audit(Struct, frozen=True):
     pull: PullRequest
     commits: list[Audited]
-    # What its commits record as not taken.
-    left_out: list[tuple[Commit, Revision]]
+    left_out: list[Omission]
     # Where the PR's text is not true of its commits.
     warnings: list[str]
 
@@ -67,9 +74,16 @@ def audit(workspace: Workspace, forge: Forge, number: int) -> Audit:
         workspace.progress(f"Comparing {commit.sha[:12]}", done=done, total=len(commits))
         if commit.tree != fork.repo.tree_of(commit.parents[0]) or trailers_of(commit).key:
             audited.append(_audited(target, picker, commit))
-    skips = [each for commit in commits for each in own_revisions(commit) if not each.is_pick]
-    left_out = list(zip(target.source.upstream.commits([each.sha for each in skips]), skips, strict=True))
-    return Audit(pull, audited, left_out, list(_untrue_claims(pull, marker, commits)))
+    return Audit(pull, audited, _omissions(target, commits), list(_untrue_claims(pull, marker, commits)))
+
+
+def _omissions(target: Target, commits: Sequence[Commit]) -> list[Omission]:
+    lines = (each for commit in commits for each in own_revisions(commit) if not each.is_pick)
+    said = {line.sha: (line.verb, line.reason) for line in lines}
+    for merge in (commit for commit in commits if len(commit.parents) > 1):
+        said |= dict.fromkeys(Trailer.REVERTS.values_in(merge.message), (Verb.SKIPPED, "the merge keeps it out"))
+    originals = target.source.upstream.commits(list(said))
+    return [Omission(commit, *why) for commit, why in zip(originals, said.values(), strict=True)]
 
 
 def _commits_of(target: Target, pull: PullRequest, marker: Marker) -> list[Commit]:

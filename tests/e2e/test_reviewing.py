@@ -111,3 +111,26 @@ def test_no_risky_pick_of_the_largest_bundle_is_cut(world):
 
     shown = body.partition("<details>")[0]
     assert len(body) <= 65_536 and [n for n in range(count) if n % 5 != 4 and f"#{1000 + n}" not in shown] == []
+
+
+def test_the_review_of_a_merge_shows_its_resolution_and_no_file_that_git_merged(world):
+    world.new_files(1)
+    world.conflicts_in("x")
+    go_on(world, pause(world, "merge"), expect=0)
+
+    (merge,) = review(world, folder=world.new_clone("reviewer"))["picks"]
+
+    assert (merge["pr"], merge["same_as_upstream"], merge["resolved_by"]) == (2, False, "hand")
+    assert "++both in x" in merge["diff"] and "f1.txt" not in merge["diff"]
+
+
+def test_the_review_of_a_merge_names_the_refused_commit_that_it_keeps_out(world):
+    world.new_files(3)
+    world.run("wont-port --pr 2 --reason 'Not for us.'")
+    world.merge_ready()
+    world.run("merge")
+
+    found = review(world, 502, folder=world.new_clone("reviewer"))
+
+    assert ([each["resolved_by"] for each in found["picks"]], found["warnings"]) == ([None], [])
+    assert [each["pr"] for each in found["left_out"]] == [2]
