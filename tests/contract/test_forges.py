@@ -161,3 +161,20 @@ def test_on_gitea_init_and_doctor_read_a_private_fork(world, gitea):
     findings = world.run("doctor --json").json["findings"]
 
     assert [each["subject"] for each in findings if each["level"] != "ok"] == ["gate"]
+
+
+def test_on_gitea_the_dashboard_is_kept_and_doctor_names_a_protection_that_is_in_the_way(world, gitea):
+    site = GiteaSite(world, gitea)
+    site.settings("watch.dashboard = true", "watch.max_drafts = 0")
+    world.upstream.land({"a.txt": lines(l5="upstream's")})
+    world.fork.commit({"a.txt": lines(l5="the fork's own")})
+    site.publish_main()
+    gitea.api("POST", f"{site.root}/branch_protections", {"rule_name": "reactor/**"})
+
+    world.run("poll")
+    world.run("poll")
+    findings = world.run("doctor --json", expect=None, GITEA_TOKEN=gitea.maintainer_token).json["findings"]
+
+    (issue,) = gitea.api("GET", f"{site.root}/issues?type=issues")
+    assert "reactor resolve --pr 1" in issue["body"]
+    assert [each["level"] for each in findings if each["subject"] == "rules"] == ["warning"] * 3

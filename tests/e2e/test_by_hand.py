@@ -166,3 +166,27 @@ def test_the_advice_for_the_forks_own_pr_picks_that_pr_and_not_upstreams(world):
     assert source in world.fork.message(opened.head) and source in world.replies()[0]
     worktree = Path(world.run(shlex.join([*shlex.split(advice), "--json"])).json["worktree"])
     assert "the fork's fix" in (worktree / "a.txt").read_text()
+
+
+def test_one_of_several_resolutions_is_chosen_by_its_pr(world):
+    world.conflicts_in("x", "y")
+    first, second = (Path(world.run(f"resolve --pr {number} --json").json["worktree"]) for number in (1, 2))
+    (second / "y").write_text("both\n")
+
+    assert "Several resolutions" in world.run("continue", expect=2).text
+    world.run("continue --pr 2")
+
+    assert (world.fork.read(world.fork.only_pull().head, "y"), first.exists()) == ("both\n", True)
+
+
+def test_neither_a_dry_run_nor_a_refused_skip_ends_a_resolution(world):
+    world.conflicting_pull()
+    worktree = start(world)
+    (worktree / "a.txt").write_text(lines(l5="both"))
+
+    assert "Only a bundle" in world.run("continue --skip", expect=2).text
+    assert world.run("continue --dry-run --json").result["outcome"] == "resolved"
+
+    assert (world.fork.open_pulls(), (worktree / "a.txt").read_text()) == ([], lines(l5="both"))
+    world.run("continue")
+    assert world.fork.read(world.fork.only_pull().head, "a.txt") == lines(l5="both")

@@ -373,3 +373,17 @@ def test_a_new_clone_gives_the_verdict_on_a_forced_pick_from_off_upstreams_branc
     result = world.run(f"poll --json --config {world.clone}/.reactor/config.toml", folder=world.new_clone("new")).result
 
     assert (result["tests"]["verdict"], result["pull_request"]["draft"]) == ("passed", False)
+
+
+@pytest.mark.parametrize(
+    ("run", "verdict"), [("true", "passed"), ("exit 1", "not-tested")], ids=["green", "always red"]
+)
+def test_a_local_check_still_counts_once_ci_is_green(make_world, run, verdict):
+    world = with_ci(make_world, check(run, name="local"))
+    world.backport(world.upstream.land(helper(1)))
+    world.ci.build(world.fork.only_pull().head)
+
+    tests = world.run("poll --json", folder=world.clone).result["tests"]
+
+    assert (tests["verdict"], world.fork.only_pull().draft) == (verdict, verdict != "passed")
+    assert "local" in [each["name"] for each in tests["checks"]]

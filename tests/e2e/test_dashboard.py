@@ -242,3 +242,26 @@ def test_max_age_counts_what_is_watched_and_undecided(world):
     world.run("defer --pr 2 --reason Later")
     world.merge_ready()
     world.run("status --max-age 30")
+
+
+def test_merged_markers_come_first_and_a_persons_draft_is_stuck(world):
+    world.backport(world.conflicting_pull(), expect=3)
+    world.fork.merge(world.fork.only_pull(), "squash")
+    world.backport(*world.new_files(1))
+    world.fork.only_pull().draft = True
+
+    assert concerns(world.run("poll --json")) == [("markers", 1, []), ("stuck", 2, [])]
+    assert "conflict markers in a.txt" in world.run("status --all").out
+
+
+def test_the_command_for_a_pick_that_needs_a_refused_one_adapts_it(world):
+    world.upstream.land({"a.txt": lines(l5="one")})
+    world.upstream.land({"a.txt": lines(l5="two")})
+    world.run("wont-port --pr 1 --reason 'Not for us.'")
+    world.merge_ready()
+    world.settings("watch.max_drafts = 0")
+
+    ran = world.run("poll --json")
+
+    assert [each["command"] for each in ran.json["needs_a_person"]] == ["reactor resolve --pr 2 -t main"]
+    assert "reactor resolve --pr 2 -t main" in world.run("status --blockers").out

@@ -58,3 +58,13 @@ def test_a_decision_file_that_cannot_be_read_is_named(world, text, said):
     error = world.run("status", expect=2).err
 
     assert path in error and said in error
+
+
+def test_a_decision_that_the_target_has_opens_no_second_pr(world):
+    world.clean_pull()
+    world.run("defer --pr 1 --reason 'It can wait.'")
+    world.merge_ready()
+
+    (again,) = world.run("defer --pr 1 --reason 'It can wait.' --json").json["decisions"]
+
+    assert (again["pull_request"], world.fork.open_pulls()) == (None, [])

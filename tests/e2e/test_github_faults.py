@@ -182,3 +182,15 @@ def test_a_quiet_schedule_takes_a_few_calls_among_2000_closed_prs(world):
 
     assert world.fork.open_pulls() == []
     assert len(world.github.calls) <= 8
+
+
+def test_a_comment_and_the_dashboard_are_written_once_when_the_reply_is_lost(world):
+    world.settings("watch.dashboard = true")
+    world.clean_pull()
+    world.github.faults += [Fault("POST .*/comments$", after_effect=True), Fault("POST .*/issues$", after_effect=True)]
+
+    world.say("/backport 1")
+    world.run("poll")
+
+    assert not any(fault.times for fault in world.github.faults)
+    assert (len(world.replies()), len(world.fork.written_issues)) == (1, 1)

@@ -311,3 +311,17 @@ def test_the_reland_is_ready_where_the_fork_only_followed_upstreams_revert(world
     world.upstream.land({"f1.txt": "mended\n"}, 'Reapply "Add f1 (#1)"')
 
     assert not world.run("poll --json").result["pull_request"]["draft"]
+
+
+def test_a_commit_that_a_merge_kept_out_is_still_lacking_once_its_decision_is_undone(world):
+    world.new_files(3)
+    world.run("defer --pr 2 --reason 'It can wait.'")
+    world.merge_ready()
+    world.run("merge")
+    world.merge_ready("merge")
+
+    world.run("defer --pr 2 --undo")
+    world.merge_ready()
+
+    assert (world.states(), "f2.txt" in world.fork.paths("main")) == ({2: "reverted"}, False)
+    assert world.run("backport --pr 2 --json").result["outcome"] == "clean"

@@ -250,3 +250,11 @@ def test_a_rebase_whose_branch_was_deleted_fails_no_poll(make_world):
     world.fork.git("branch", "-D", "topic")
 
     assert "has no branch topic" in world.run("poll").text
+
+
+def test_a_rebase_with_no_patch_to_carry_opens_no_pr(world):
+    world.new_files(1)
+
+    ran = world.run("rebase --from main -t next")
+
+    assert "main has no commit of its own to carry" in ran.out and world.fork.open_pulls() == []

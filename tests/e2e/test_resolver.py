@@ -215,3 +215,13 @@ def test_the_brief_names_the_missing_commit_that_wrote_the_base(world, model):
     world.backport(world.upstream.land({"a.txt": lines(l5="newer still")}), expect=3, OPENAI_API_KEY=KEY)
 
     assert re.search(r"## Missing prerequisites\n[^#]*A fix \(#1\)", model.requests[0].text)
+
+
+def test_poll_can_be_told_to_run_no_command_and_ask_no_model(world, model):
+    ran = world.folder / "ran"
+    world.settings(resolver(command=f"touch {ran}", model="openai:test", base_url=model.url))
+    world.conflicting_pull()
+
+    result = world.run("poll --json --skip-resolver-command --skip-model", OPENAI_API_KEY=KEY).result
+
+    assert (result["outcome"], ran.exists(), model.requests) == ("conflict", False, [])

@@ -272,3 +272,18 @@ def test_a_forced_pick_is_neither_closed_nor_pushed_again_for_the_claim_that_it_
     world.run("poll")
 
     assert (world.fork.only_pull().state, world.fork.tip(forced["branch"])) == ("open", forced["commit"])
+
+
+def test_a_draft_that_would_turn_ready_waits_for_a_place(world):
+    world.settings("watch.max_open = 1")
+    world.conflicting_pull()
+    world.new_files(1)
+    world.run("poll")
+    world.fork.commit({"a.txt": lines()}, "Give the tuning up")
+
+    world.run("poll")
+    assert opened(world) == {"pr-1": True, "pr-2": False}
+
+    world.merge_ready()
+    world.run("poll")
+    assert opened(world) == {"pr-1": False}

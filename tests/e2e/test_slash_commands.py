@@ -152,3 +152,17 @@ def test_decisions_and_status(world):
 
     assert "| deferred | decision" in world.replies()[1] and "Needs the LLVM bump, sadly" in world.replies()[1]
     assert "1 deferred, 1 wont-port" in world.replies()[1]
+
+
+def test_a_decision_is_taken_back_by_a_comment_and_a_back_out_is_not(world):
+    world.clean_pull()
+    world.say("/reactor defer 1 It can wait.")
+    world.merge_ready()
+    assert world.states() == {1: "deferred"}
+
+    world.say("/reactor backout 1 --undo")
+    assert world.fork.open_pulls() == []
+    world.say("/reactor defer 1 --undo")
+    world.merge_ready()
+
+    assert world.states() == {1: "pending"}

@@ -95,3 +95,11 @@ def test_follow_ups_keeps_what_has_landed_and_lacks_a_fix(world):
     world.run(shlex.join(command[1:]))
     world.merge_ready()
     assert "No follow-up is missing" in world.run("status --follow-ups").out
+
+
+def test_a_fork_that_lacks_nothing_gets_a_page_too(world):
+    page = world.folder / "status.html"
+
+    world.run(f"status --html {page}")
+
+    assert "All of upstream's commits are in the history" in page.read_text()

@@ -169,3 +169,21 @@ def test_a_pr_that_upstream_reverted_is_a_draft_that_names_the_revert(world):
     assert result["pull_request"]["draft"]
     assert "reverted #1 later, in #2" in result["warnings"][0]
     assert "in #2" in world.fork.only_pull().body
+
+
+def test_many_prs_are_found_in_history_and_a_rebased_one_is_still_taken_whole(world):
+    squashed = world.new_files(9)
+    rebased = world.upstream.land_series([*THREE[:2], (THREE[2][0], "Third (#10)")], "rebase")
+
+    result = world.backport(*squashed, rebased, options="--bundle")
+
+    assert [pick["pr"] for pick in result["picks"]] == [*range(1, 10), 10, 10, 10]
+    assert result["tree"] == world.upstream.git("rev-parse", "main^{tree}")
+
+
+def test_without_the_api_a_number_that_no_commit_or_several_name_is_refused(world):
+    world.upstream.commits([({"x": "1\n"}, "One (#7)"), ({"y": "1\n"}, "Two (#8)"), ({"z": "1\n"}, "Three (#7)")])
+
+    ran = (world.run(f"backport --pr {number} --json", expect=2, GITHUB_TOKEN=None) for number in (7, 9))
+
+    assert [each.json["error"]["code"] for each in ran] == ["pr-ambiguous", "pr-not-found"]

@@ -192,3 +192,20 @@ def test_a_persons_revision_line_settles_a_doubt(pair):
     pair.fork.commit({}, f"We do not need the rest\n\n{revisions(sha)}")
 
     assert pair.states() == "landed"
+
+
+def test_a_change_of_mode_that_a_squash_lacks_has_not_landed(pair):
+    for path in ("a.txt", "b.txt"):
+        pair.land({path: ("100755", lines())})
+    files = {"a.txt": ("100755", edited(1)), "b.txt": edited(1)}
+    pair.fork.commit(files, "[Cherry-pick][BUNDLE] Backport 2 upstream commits (#1 #2) (#501)")
+
+    assert pair.states() == "landed pending"
+
+
+def test_the_log_that_a_squashed_merge_writes_claims_its_commits(pair):
+    shas = pair.edits(5, 15, 25)
+    log = "".join(f"\n\ncommit {sha}\nAuthor: A <a@example.org>\n\n    Edit" for sha in shas)
+    pair.fork.commit({"a.txt": edited(5, 25)}, f"Squashed commit of the following:{log}")
+
+    assert (pair.states(), pair.ledger().entries[0].evidence.detail) == ("landed pending landed", "squashed")

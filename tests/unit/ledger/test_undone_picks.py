@@ -153,3 +153,14 @@ def test_a_revert_and_a_reland_of_what_the_fork_has_merged(pair):
     pair.land({"a.txt": edited(5)}, 'Reapply "Add the feature (#1)" (#2)')
 
     assert (pair.states(), pair.ledger().wanted_fixes) == ("landed landed", [])
+
+
+def test_a_merged_commit_whose_lines_came_back_after_its_revert_is_not_sure(pair):
+    sha = pair.land(FIX)
+    pair.merge_upstream(FIX)
+    pair.fork.commit(UNDONE, f'Revert "A fix (#1)"\n\nThis reverts commit {sha}.')
+    assert pair.states() == "reverted"
+
+    pair.fork.commit(FIX | {"own.txt": "x\n"}, "Tidy up")
+
+    assert pair.states() == "reverted?"
