@@ -190,3 +190,16 @@ def test_neither_a_dry_run_nor_a_refused_skip_ends_a_resolution(world):
     assert (world.fork.open_pulls(), (worktree / "a.txt").read_text()) == ([], lines(l5="both"))
     world.run("continue")
     assert world.fork.read(world.fork.only_pull().head, "a.txt") == lines(l5="both")
+
+
+def test_a_person_who_asks_for_what_the_rules_resolved_gets_the_conflict_itself(world):
+    world.fork.commit({"a.txt": lines(l4="the fork's own")})
+    assert world.backport(world.clean_pull())["outcome"] == "resolved"
+    worktree = start(world)
+    assert git(worktree, "status", "--short") == "UU a.txt"
+
+    (worktree / "a.txt").write_text(lines(l5="otherwise"))
+    world.run("continue")
+
+    pull = world.fork.only_pull()
+    assert (pull.draft, world.fork.read(pull.head, "a.txt")) == (False, lines(l5="otherwise"))
