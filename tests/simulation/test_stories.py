@@ -246,3 +246,13 @@ def test_the_branch_of_a_squashed_merge_is_not_in_the_way_of_the_next():
         story.do("upstream_merges", number=3, kind="conflict")
         story.do("bot_polls")
         assert story.fork.open_pulls()
+
+
+def test_a_merge_does_not_bring_back_the_commit_that_a_reviewer_took_out_of_a_pr():
+    with Story() as story:
+        story.do("upstream_merges", number=1, method="rebase")
+        story.do("bot_polls")
+        story.do("maintainer_merges", method="rebase", drops=True)
+        story.do("upstream_merges", number=2)
+        story.do("person_merges_upstream", person="ann")
+        assert "up/1b.txt" not in story.fork.paths(story.fork.only_pull().head)
