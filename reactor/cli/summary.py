@@ -119,7 +119,7 @@ def _headline(result: Result) -> str:
     if request.policy == Policy.WHOLE and len(steps) == 1:
         return f"{steps[0].name} → {target}: {result.outcome}"
     picks = [pick for pick in result.picks if pick.action != Action.REVERT]
-    arrived = sum(pick.arrives for pick in picks)
+    arrived = len(result.series.brought) if result.series else 0
     counted = f"{arrived} of {plural(sum(len(step.commits) for step in steps), 'commit')} → {target}"
     left_out = Counter(pick.decision or pick.outcome for pick in picks if pick.is_left_out)
     if result.error or not left_out:
@@ -136,6 +136,8 @@ def _show_pick(terminal: Terminal, result: Result, pick: Pick) -> None:
         subject += " (prerequisite)"
     if pick.action == Action.REVERT:
         subject = f"Revert of {subject}"
+    if pick.action == Action.MERGE and result.series and pick not in result.series.brought:
+        subject = f"The merge up to {pick.name}"
     terminal.say(
         f"  {subject}" if alone else f"  {pick.decision or pick.outcome:<8} {subject}",
         None if alone else _STYLES[pick.outcome],

@@ -142,6 +142,13 @@ class Series(Struct, frozen=True):
         return [pick for pick in self.picks if pick.is_left_out]
 
     @property
+    def brought(self) -> list[Pick]:
+        """The picks whose change the branch brings. A merge may end at a commit that it keeps out."""
+        kept_out = {pick.commit.sha for pick in self.picks if pick.action == Action.LEAVE_OUT}
+        arrived = (pick for pick in self.picks if pick.arrives and pick.action != Action.REVERT)
+        return [pick for pick in arrived if pick.commit.sha not in kept_out]
+
+    @property
     def merge(self) -> Pick | None:
         return next((pick for pick in self.taken if pick.action == Action.MERGE), None)
 

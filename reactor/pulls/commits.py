@@ -122,7 +122,7 @@ class CommitWriter:
             "merge.txt.j2",
             title=self._wording.merge_title(plan, pick),
             source=self._wording.address(None, pick.commit),
-            count=1 + sum(each.action == Action.COME_ALONG for each in series.picks),
+            count=len(series.brought),
             note=(plan.options.note or "").strip(),
             resolutions=pick.resolutions,
             conflicts=pick.conflicts,

@@ -325,3 +325,16 @@ def test_a_commit_that_a_merge_kept_out_is_still_lacking_once_its_decision_is_un
 
     assert (world.states(), "f2.txt" in world.fork.paths("main")) == ({2: "reverted"}, False)
     assert world.run("backport --pr 2 --json").result["outcome"] == "clean"
+
+
+def test_a_merge_that_ends_at_a_refused_commit_neither_counts_nor_lists_it_as_merged(world):
+    _, refused = world.new_files(2)
+    world.run("wont-port --pr 2 --reason 'Not for us.'")
+    world.merge_ready()
+
+    ran = world.run(f"merge --to {refused.merge_commit}")
+
+    pull = world.fork.only_pull()
+    assert "1 of 2 commits" in ran.out and ran.out.count("Add f2") == 1
+    assert "Merges 1 commit of" in pull.body and pull.body.count("Add f2") == 1
+    assert "This merges 1 upstream commit," in world.fork.message(pull.head)
