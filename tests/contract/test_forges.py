@@ -166,8 +166,7 @@ def test_on_gitea_init_and_doctor_read_a_private_fork(world, gitea):
 def test_on_gitea_the_dashboard_is_kept_and_doctor_names_a_protection_that_is_in_the_way(world, gitea):
     site = GiteaSite(world, gitea)
     site.settings("watch.dashboard = true", "watch.max_drafts = 0")
-    world.upstream.land({"a.txt": lines(l5="upstream's")})
-    world.fork.commit({"a.txt": lines(l5="the fork's own")})
+    world.conflicting_pull()
     site.publish_main()
     gitea.api("POST", f"{site.root}/branch_protections", {"rule_name": "reactor/**"})
 

@@ -86,7 +86,9 @@ def test_the_command_for_a_draft_finishes_that_very_pr(world, story):
     concerns = world.run("poll --json").json["needs_a_person"]
     (command,) = (each["command"] for each in concerns if each["pull_request"] == draft.number)
 
-    stopped = world.run(f"{command.removeprefix('reactor ')} --json", expect=None).json
+    # Setting the worktree up is all that `resolve` is asked for, so it alone exits with 0 at a stop.
+    status = 0 if command.startswith("reactor resolve ") else 3
+    stopped = world.run(f"{command.removeprefix('reactor ')} --json", expect=status).json
     for path in stopped["stop"]["conflicts"]:
         Path(stopped["worktree"], path).write_text("both\n")
     world.run("continue")
