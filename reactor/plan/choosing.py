@@ -69,11 +69,11 @@ def _change_with(source: Source, commit: Commit) -> Change:
 
 def waiting_entries(ledger: Ledger, *, from_frontier: bool) -> list[Entry]:
     """The pending commits, and those that an earlier bundle left out and that may apply by now."""
-    start = overview(ledger).frontier_position if from_frontier else 0
+    passed = set(ledger.gap[: overview(ledger).frontier_position] if from_frontier else ())
     return [
         entry
-        for position, entry in enumerate(ledger.entries)
-        if entry.may_retry or (entry.state == State.PENDING and position >= start)
+        for entry in ledger.entries
+        if entry.may_retry or (entry.state == State.PENDING and entry.commit not in passed)
     ]
 
 

@@ -100,6 +100,20 @@ def test_from_frontier_passes_over_old_holes(world):
     assert (first(""), first("--from-frontier")) == (1, 3)
 
 
+def test_from_frontier_passes_over_holes_although_the_fork_has_reverted_merged_commits(world):
+    merged = [world.upstream.land({f"old{n}.txt": "x\n"}).merge_commit for n in (1, 2)]
+    world.run("merge")
+    world.merge_ready("merge")
+    for number, sha in enumerate(merged, 1):
+        world.fork.commit({f"old{number}.txt": None}, f"Revert it\n\nThis reverts commit {sha}.")
+    _, reached, following = (world.upstream.land({f"f{n}.txt": "x\n"}) for n in (1, 2, 3))
+    world.fork.commit({"f2.txt": "x\n"}, f"A pick\n\nReactor Cherry-pick Revision: {reached.merge_commit}")
+
+    result = world.run("cherrypick -n 9 --from-frontier --dry-run --json").result
+
+    assert outcomes(result) == {following.number: "clean"}
+
+
 def test_a_fix_for_a_left_out_commit_follows_it_although_it_changes_nothing_today(world):
     world.fork.commit({"b.txt": "ours\n"})
     world.upstream.land({"a.txt": lines(l5="a bug"), "b.txt": "theirs\n"}, "A feature")
