@@ -103,7 +103,7 @@ class EventReader:
 
     def _read_schedule(self) -> None:
         engine, work = self._engine, self.work
-        targets = engine.workspace.fetched_targets(self._targets)
+        targets = engine.workspace.fetched_targets(self._existing_targets() or self._targets)
         work.scheduled = [target.name for target in targets]
         for target in targets:
             engine.observer.ledger(target)  # If upstream cannot be read, nothing is done at all.
@@ -114,6 +114,17 @@ class EventReader:
             most = max(0, limits.MATRIX_JOBS - len(work.requests)) if self._in_phases else None
             self._add(self.queued(target.name)[:most])
         self._add_wishes(unmet_wishes(engine, self._forge))
+
+    def _existing_targets(self) -> list[Branch]:
+        """A branch that was deleted and is still in `targets` is an error, but one that stops no other."""
+        workspace, names = self._engine.workspace, []
+        for name in workspace.target_names(self._targets):
+            try:
+                workspace.fork.tip(name)
+                names.append(name)
+            except UsageError as error:
+                self.errors.append(error)
+        return names
 
     def _keep_up(self, *, renews_drafts: bool) -> None:
         for name in self._engine.observer.pulls.targets():

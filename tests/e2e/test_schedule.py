@@ -144,6 +144,23 @@ def test_an_event_that_is_not_handled_is_a_bad_call(world):
     assert "GITHUB_EVENT_NAME" in world.run("event", expect=2).err
 
 
+def test_a_deleted_branch_in_targets_is_an_error_that_stops_no_other_target(world):
+    world.settings('targets = ["release/gone", "main"]')
+    world.clean_pull()
+
+    polled = world.run("poll --json", expect=2)
+
+    assert (polled.json["error"]["code"], world.states("-t main")) == ("no-target", {1: "open"})
+    assert "has no branch release/gone" in polled.text
+
+
+def test_a_poll_of_a_branch_that_does_not_exist_polls_no_other(world):
+    world.clean_pull()
+
+    assert "has no branch mian" in world.run("poll --target mian", expect=2).text
+    assert world.fork.open_pulls() == []
+
+
 def test_a_target_whose_name_looks_like_a_decision_keeps_its_limit(world):
     world.fork.branch("decision-tree")
     world.settings('targets = ["decision-tree"]\nwatch.max_open = 1')
