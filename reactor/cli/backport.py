@@ -30,7 +30,7 @@ def backport(
     commit_hash: o.Commits = None,
     target: o.Targets = None,
     bundle: Annotated[bool, Option("--bundle", help="One PR for all that was asked for.")] = False,
-    pause: o.Pause = False,
+    pause: o.PauseFlag = False,
 ) -> None:
     """Backport merged upstream PRs or commits."""
     engine = Engine(Workspace(place, terminal.progress))
@@ -53,7 +53,7 @@ def cherrypick(
     from_frontier: Annotated[
         bool, Option("--from-frontier", help="Start after the newest in-order pick, and pass over older holes.")
     ] = False,
-    pause: o.Pause = False,
+    pause: o.PauseFlag = False,
     extend: Annotated[bool, Option("--extend", help="Add the next commits to the open bundle.")] = False,
     target: o.Targets = None,
     bundle: Annotated[bool, Option("--bundle", help="Changes nothing: this is always a bundle.")] = False,
@@ -87,7 +87,7 @@ def merge(
     revert: Annotated[
         list[str] | None, Option("--revert", metavar="N", help="Revert this upstream PR after the merge. Repeats.")
     ] = None,
-    pause: o.Pause = False,
+    pause: o.PauseFlag = False,
     target: o.Targets = None,
 ) -> None:
     """Merge upstream, as far as it merges cleanly and passes the tests."""
@@ -107,7 +107,7 @@ def rebase(
     onto: Annotated[
         str | None, Option("--onto", metavar="REV", help="Where a new target starts. Default: upstream's tip.")
     ] = None,
-    pause: o.Pause = False,
+    pause: o.PauseFlag = False,
 ) -> None:
     """Carry the fork's own commits onto another branch."""
     engine = Engine(Workspace(place, terminal.progress))
@@ -124,7 +124,7 @@ def backout(
     commit_hash: o.Commits = None,
     reason: Annotated[str, Option("--reason", metavar="TEXT", help="Why it has to go.")] = "",
     target: o.Targets = None,
-    pause: o.Pause = False,
+    pause: o.PauseFlag = False,
 ) -> None:
     """Undo an upstream change that has landed."""
     engine, options = Engine(Workspace(place, terminal.progress)), replace(options, note=reason)

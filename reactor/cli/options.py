@@ -18,7 +18,7 @@ Prs = Annotated[
 ]
 Commits = Annotated[list[str] | None, Option("--commit-hash", metavar="SHA", help="An upstream commit. Repeats.")]
 Targets = Annotated[list[str] | None, Option("--target", "-t", metavar="B", help="A branch of the fork. Repeats.")]
-Pause = Annotated[bool, Option("--pause", help="Stop at a conflict, for you to resolve and `continue`.")]
+PauseFlag = Annotated[bool, Option("--pause", help="Stop at a conflict, for you to resolve and `continue`.")]
 
 # By the name of its field, each option's placeholder and help. One without a placeholder is a flag.
 _SHARED = {

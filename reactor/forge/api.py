@@ -12,7 +12,7 @@ import msgspec
 
 from reactor.forge.protocol import ForgeError
 
-Reply = TypeVar("Reply")
+Decoded = TypeVar("Decoded")
 
 TIMEOUT_SECONDS = 30
 REDIRECTS = (301, 302, 307, 308)
@@ -76,11 +76,11 @@ class RepositoryApi(ABC):
     def _get_following_redirects(self) -> Any:
         """The forge's description of the repository, under whatever name it has now."""
 
-    def get(self, path: str, kind: type[Reply]) -> Reply:
+    def get(self, path: str, kind: type[Decoded]) -> Decoded:
         what = f"GET {self._absolute(path)}"
         return self.decode(what, self.attempt(what, partial(self._send, "GET", path, None)), kind)
 
-    def find(self, path: str, kind: type[Reply], absent: tuple[int, ...] = (404, 410)) -> Reply | None:
+    def find(self, path: str, kind: type[Decoded], absent: tuple[int, ...] = (404, 410)) -> Decoded | None:
         """Like `get`, but gives None where the forge answers with a status in `absent`."""
         try:
             return self.get(path, kind)
@@ -89,7 +89,7 @@ class RepositoryApi(ABC):
                 return None
             raise
 
-    def pages(self, path: str, kind: type[Reply], inside: str | None = None, **query: str) -> Iterator[list[Reply]]:
+    def pages(self, path: str, kind: type[Decoded], inside: str | None = None, **query: str) -> Iterator[list[Decoded]]:
         """Reads a list page by page. Where the answer is an object, `inside` is the key that holds the list."""
         for index in count():
             what = f"GET {self._absolute(path)}"
@@ -99,7 +99,7 @@ class RepositoryApi(ABC):
             if not has_next:
                 return
 
-    def items(self, path: str, kind: type[Reply], inside: str | None = None, **query: str) -> list[Reply]:
+    def items(self, path: str, kind: type[Decoded], inside: str | None = None, **query: str) -> list[Decoded]:
         return [item for page in self.pages(path, kind, inside, **query) for item in page]
 
     def write(self, verb: str, path: str, body: Any = None, *, has_arrived: Callable[[], bool] | None = None) -> None:
@@ -112,19 +112,19 @@ class RepositoryApi(ABC):
         verb: str,
         path: str,
         body: Any,
-        kind: type[Reply],
+        kind: type[Decoded],
         *,
-        earlier_result: Callable[[], Reply | None] | None = None,
-    ) -> Reply:
+        earlier_result: Callable[[], Decoded | None] | None = None,
+    ) -> Decoded:
         """Sends a write and decodes its answer. `earlier_result` is as in `attempt`."""
         what = f"{verb} {self._absolute(path)}"
 
-        def send() -> Reply:
+        def send() -> Decoded:
             return self.decode(what, self._send(verb, path, body), kind)
 
         return self.attempt(what, send, is_write=True, earlier_result=earlier_result)
 
-    def decode(self, what: str, answer: Any, kind: type[Reply]) -> Reply:
+    def decode(self, what: str, answer: Any, kind: type[Decoded]) -> Decoded:
         try:
             return msgspec.convert(answer, kind)
         except msgspec.ValidationError as error:
@@ -137,11 +137,11 @@ class RepositoryApi(ABC):
     def attempt(
         self,
         what: str,
-        send: Callable[[], Reply],
+        send: Callable[[], Decoded],
         *,
         is_write: bool = False,
-        earlier_result: Callable[[], Reply | None] | None = None,
-    ) -> Reply:
+        earlier_result: Callable[[], Decoded | None] | None = None,
+    ) -> Decoded:
         """Calls `send`, and again after a fault that may pass.
 
         A write may have arrived although its answer was lost. So `earlier_result` looks for its effect before each

@@ -8,7 +8,7 @@ from itertools import islice
 from reactor.gate.cases import History, eventful, side_by_side
 from reactor.gate.changed_tests import ChangedTests, own_name
 from reactor.gate.junit import Case, CaseStatus
-from reactor.gate.reasons import excerpt, same_reason
+from reactor.gate.reasons import failure_excerpt, same_reason
 from reactor.gate.renumbering import growth_of, moved_cases, table_of
 from reactor.gate.report import Failure
 from reactor.gate.run import CheckRun
@@ -22,7 +22,7 @@ _MOST_MOVES = 200
 _FAILURE_TO_LOAD = re.compile(r"collection failure|\" hook\b|\.[cm]?[jt]s$|TestMain|initializationError|\(unlisted")
 
 
-class Outcome(Enum):
+class CaseOutcome(Enum):
     PASSED = auto()
     # It failed and passed on the pick.
     FLAKY = auto()
@@ -38,7 +38,7 @@ class Outcome(Enum):
     REMOVED = auto()
 
 
-_SUSPECT = (Outcome.NEW_FAILURE, Outcome.CHANGED_FAILURE, Outcome.VANISHED)
+_SUSPECT = (CaseOutcome.NEW_FAILURE, CaseOutcome.CHANGED_FAILURE, CaseOutcome.VANISHED)
 
 
 def _count(cases: Sequence[Case], status: CaseStatus) -> int:
@@ -76,13 +76,13 @@ class Comparison:
         self._changed = changed
         self._flaked_before = flaked_before
         self._cannot_run = cannot_run
-        self._tests: dict[Outcome, dict[str, str]] = {outcome: {} for outcome in Outcome}
+        self._tests: dict[CaseOutcome, dict[str, str]] = {outcome: {} for outcome in CaseOutcome}
         self._compare()
 
-    def names(self, outcome: Outcome) -> tuple[str, ...]:
+    def names(self, outcome: CaseOutcome) -> tuple[str, ...]:
         return tuple(self._tests[outcome])
 
-    def failures(self, outcome: Outcome) -> tuple[Failure, ...]:
+    def failures(self, outcome: CaseOutcome) -> tuple[Failure, ...]:
         return tuple(Failure(name, text) for name, text in self._tests[outcome].items())
 
     def _compare(self) -> None:
@@ -97,77 +97,79 @@ class Comparison:
             self._list(test, outcome)
             if outcome in _SUSPECT and len(suspect_tables) < _MOST_TABLES:
                 suspect_tables.add(table_of(test.case.name))
-            if outcome == Outcome.VANISHED and _is_failure_to_load(test) and len(unloaded) < LISTED_TESTS:
+            if outcome == CaseOutcome.VANISHED and _is_failure_to_load(test) and len(unloaded) < LISTED_TESTS:
                 unloaded.append(test.label)
-            is_failure = outcome in (Outcome.NEW_FAILURE, Outcome.REMOVED) and test.case.status == CaseStatus.FAILED
+            is_failure = (
+                outcome in (CaseOutcome.NEW_FAILURE, CaseOutcome.REMOVED) and test.case.status == CaseStatus.FAILED
+            )
             if is_failure and not (test.base and test.pick) and len(on_one_side) < _MOST_MOVES:
                 on_one_side.append(test)
         # A cut list could be emptied here while tests beyond its end are still suspect.
         if all(len(self._tests[outcome]) < LISTED_TESTS for outcome in _SUSPECT):
             for table in suspect_tables:
                 self._follow_renumbering(table)
-                if self._tests[Outcome.VANISHED]:
+                if self._tests[CaseOutcome.VANISHED]:
                     self._accept_edited_table(table)
             self._follow_moves(on_one_side)
             for label in unloaded:
-                self._tests[Outcome.VANISHED].pop(label, None)
+                self._tests[CaseOutcome.VANISHED].pop(label, None)
 
-    def _outcome(self, test: History) -> Outcome | None:
+    def _outcome(self, test: History) -> CaseOutcome | None:
         if _count(test.pick, CaseStatus.PASSED):
-            return Outcome.FLAKY if _count(test.pick, CaseStatus.FAILED) else Outcome.PASSED
+            return CaseOutcome.FLAKY if _count(test.pick, CaseStatus.FAILED) else CaseOutcome.PASSED
         if failures := [case for case in test.pick if case.status == CaseStatus.FAILED]:
             return self._outcome_of_failure(test, failures)
         # A test that the base itself runs only now and then, or names anew each time, cannot be missed.
         ran_on_base = len(test.base) - _count(test.base, CaseStatus.SKIPPED) >= max(self._whole_base_runs, 1)
         if test.pick:
-            return Outcome.VANISHED if ran_on_base and _count(test.base, CaseStatus.PASSED) else Outcome.NOT_RUN
+            return CaseOutcome.VANISHED if ran_on_base and _count(test.base, CaseStatus.PASSED) else CaseOutcome.NOT_RUN
         if not ran_on_base:
             return None
-        return Outcome.REMOVED if self._changed.removes(test.case) else Outcome.VANISHED
+        return CaseOutcome.REMOVED if self._changed.removes(test.case) else CaseOutcome.VANISHED
 
-    def _outcome_of_failure(self, test: History, failures: Sequence[Case]) -> Outcome:
+    def _outcome_of_failure(self, test: History, failures: Sequence[Case]) -> CaseOutcome:
         # A test that passed on the base ran on this very machine, whatever its message says now.
         if _count(test.base, CaseStatus.PASSED):
-            return Outcome.NEW_FAILURE
+            return CaseOutcome.NEW_FAILURE
         on_base = [case for case in test.base if case.status == CaseStatus.FAILED]
         is_unable = all(map(self._is_unable, failures))
         if self._fails_steadily(test):
             is_same = (is_unable and all(map(self._is_unable, on_base))) or same_reason(on_base, failures)
-            return Outcome.KNOWN_FAILURE if is_same else Outcome.CHANGED_FAILURE
+            return CaseOutcome.KNOWN_FAILURE if is_same else CaseOutcome.CHANGED_FAILURE
         if is_unable:
-            return Outcome.NOT_RUN
+            return CaseOutcome.NOT_RUN
         if self._whole_base_runs or not self._base or self._changed.edits_file_of(test.case):
-            return Outcome.NEW_FAILURE
-        return Outcome.UNREACHED_ON_BASE
+            return CaseOutcome.NEW_FAILURE
+        return CaseOutcome.UNREACHED_ON_BASE
 
     def _is_unable(self, case: Case) -> bool:
         return any(re.search(pattern, f"{case.message}\n{case.text}") for pattern in self._cannot_run)
 
-    def _tally(self, test: History, outcome: Outcome) -> None:
-        if outcome in (Outcome.PASSED, Outcome.FLAKY):
+    def _tally(self, test: History, outcome: CaseOutcome) -> None:
+        if outcome in (CaseOutcome.PASSED, CaseOutcome.FLAKY):
             self.mends |= 0 < len(test.base) == _count(test.base, CaseStatus.FAILED)
-        elif outcome in (Outcome.KNOWN_FAILURE, Outcome.CHANGED_FAILURE):
+        elif outcome in (CaseOutcome.KNOWN_FAILURE, CaseOutcome.CHANGED_FAILURE):
             self.leans_on_base = True
             self.leans_on_a_flaky_test |= test.label in self._flaked_before
             self.has_real_failure |= not self._is_unable(test.case)
-        elif outcome == Outcome.NEW_FAILURE:
+        elif outcome == CaseOutcome.NEW_FAILURE:
             self.most_sightings = max(self.most_sightings, _count(test.pick, CaseStatus.FAILED))
             self.breaks_a_steady_test |= (
                 not _count(test.base, CaseStatus.FAILED) and test.label not in self._flaked_before
             )
         if not test.base:
-            self.added_that_ran += outcome != Outcome.NOT_RUN
+            self.added_that_ran += outcome != CaseOutcome.NOT_RUN
             if len(self.added) < LISTED_TESTS:
                 self.added.append(test.label)
 
-    def _list(self, test: History, outcome: Outcome) -> None:
+    def _list(self, test: History, outcome: CaseOutcome) -> None:
         listed = self._tests[outcome]
-        if outcome == Outcome.PASSED or len(listed) >= LISTED_TESTS:
+        if outcome == CaseOutcome.PASSED or len(listed) >= LISTED_TESTS:
             return
         text = ""
-        if outcome in (Outcome.NEW_FAILURE, Outcome.CHANGED_FAILURE) and len(listed) < _LISTED_EXCERPTS:
+        if outcome in (CaseOutcome.NEW_FAILURE, CaseOutcome.CHANGED_FAILURE) and len(listed) < _LISTED_EXCERPTS:
             text = _last_failure(test.pick)
-            if outcome == Outcome.CHANGED_FAILURE:
+            if outcome == CaseOutcome.CHANGED_FAILURE:
                 text = f"On the base:\n{_last_failure(test.base, 700)}\n\nOn the pick:\n{_last_failure(test.pick, 700)}"
         label = test.label
         while label in listed:  # A test may be named just as another's label.
@@ -184,7 +186,7 @@ class Comparison:
         if growth_of(table) < 0 and not self._changed.edits_file_of(table[0].case):
             return
         for old, new in moved_cases(table):
-            self._tests[Outcome.VANISHED].pop(old.label, None)
+            self._tests[CaseOutcome.VANISHED].pop(old.label, None)
             if new.case.status == CaseStatus.FAILED and self._fails_steadily(old):
                 self._excuse(new)
 
@@ -192,10 +194,10 @@ class Comparison:
         """Cases may go from a table whose file the pick edits, as long as the table itself still runs."""
         if not any(case.status != CaseStatus.SKIPPED for test in self._table(name) for case in test.pick):
             return
-        vanished = self._tests[Outcome.VANISHED]
+        vanished = self._tests[CaseOutcome.VANISHED]
         for test in self._table(name):
             if not test.pick and test.label in vanished and self._changed.edits_table_of(test.case):
-                self._tests[Outcome.REMOVED][test.label] = vanished.pop(test.label)
+                self._tests[CaseOutcome.REMOVED][test.label] = vanished.pop(test.label)
 
     def _follow_moves(self, failures: Sequence[History]) -> None:
         """A known failure stays known when the pick renames its file or moves it to another."""
@@ -213,14 +215,14 @@ class Comparison:
         return failures >= (2 if len(self._base) > 1 else 1) and not _count(test.base, CaseStatus.PASSED)
 
     def _excuse(self, test: History) -> None:
-        self._tests[Outcome.NEW_FAILURE].pop(test.label, None)
-        self._tests[Outcome.CHANGED_FAILURE].pop(test.label, None)
-        self._tests[Outcome.KNOWN_FAILURE][test.label] = ""
+        self._tests[CaseOutcome.NEW_FAILURE].pop(test.label, None)
+        self._tests[CaseOutcome.CHANGED_FAILURE].pop(test.label, None)
+        self._tests[CaseOutcome.KNOWN_FAILURE][test.label] = ""
         self.leans_on_base = True
 
 
 def _last_failure(cases: Sequence[Case], characters: int = 1500) -> str:
-    return excerpt([case for case in cases if case.status == CaseStatus.FAILED][-1], characters)
+    return failure_excerpt([case for case in cases if case.status == CaseStatus.FAILED][-1], characters)
 
 
 def _is_failure_to_load(test: History) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.gate.changed_tests import ChangedTests
-from reactor.gate.comparison import Comparison, Outcome
+from reactor.gate.comparison import CaseOutcome, Comparison
 from reactor.gate.cut_short import goes_on_after_a_failure
 from reactor.gate.diagnostics import headline
 from reactor.gate.report import CheckResult, Failure, Verdict
@@ -117,14 +117,14 @@ def _with_tests(result: CheckResult, comparison: Comparison) -> CheckResult:
     return replace(
         result,
         passed=comparison.passed,
-        new_failures=comparison.failures(Outcome.NEW_FAILURE),
-        known_failures=comparison.names(Outcome.KNOWN_FAILURE),
-        changed_failures=comparison.failures(Outcome.CHANGED_FAILURE),
-        not_run=comparison.names(Outcome.NOT_RUN) + comparison.names(Outcome.VANISHED),
-        flaky=result.flaky + comparison.names(Outcome.FLAKY),
+        new_failures=comparison.failures(CaseOutcome.NEW_FAILURE),
+        known_failures=comparison.names(CaseOutcome.KNOWN_FAILURE),
+        changed_failures=comparison.failures(CaseOutcome.CHANGED_FAILURE),
+        not_run=comparison.names(CaseOutcome.NOT_RUN) + comparison.names(CaseOutcome.VANISHED),
+        flaky=result.flaky + comparison.names(CaseOutcome.FLAKY),
         added=tuple(comparison.added),
         added_that_ran=comparison.added_that_ran,
-        removed=comparison.names(Outcome.REMOVED),
+        removed=comparison.names(CaseOutcome.REMOVED),
     )
 
 
@@ -140,9 +140,9 @@ def _verdict_of_tests(
     if all(run.cut_short for run in pick):
         return _untested(result, f"the run was cut short: {pick[-1].cut_short}")
     for outcome, problem in (
-        (Outcome.VANISHED, "of the base no longer ran"),
-        (Outcome.CHANGED_FAILURE, "failed on the base too, but for another reason"),
-        (Outcome.UNREACHED_ON_BASE, "failed that the base's run did not reach"),
+        (CaseOutcome.VANISHED, "of the base no longer ran"),
+        (CaseOutcome.CHANGED_FAILURE, "failed on the base too, but for another reason"),
+        (CaseOutcome.UNREACHED_ON_BASE, "failed that the base's run did not reach"),
     ):
         if names := comparison.names(outcome):
             return _untested(result, f"{plural(len(names), 'test')} {problem}: {some(names, 3)}")
@@ -164,7 +164,7 @@ def _pick_runs(result: CheckResult, comparison: Comparison, runs: int, sound_run
     """How many runs the pick needs. A new failure has to be seen in `sightings` of them."""
     if result.verdict == Verdict.PASSED or (result.verdict == Verdict.NOT_TESTED and not result.blocked):
         return 1
-    if not comparison.names(Outcome.NEW_FAILURE):
+    if not comparison.names(CaseOutcome.NEW_FAILURE):
         return min(runs + 1, _MOST_RUNS) if sound_runs < _RUNS_TO_CONFIRM else runs
     if comparison.most_sightings < sightings or not comparison.breaks_a_steady_test:
         return min(runs + 1, _MOST_RUNS)

@@ -21,12 +21,12 @@ class Stamp(NamedTuple):
 
 
 # By path, relative to a root. A folder comes before what it holds.
-Listing = dict[str, Stamp]
+Stamps = dict[str, Stamp]
 
 
-def list_under(root: Path, starts: Iterable[str], *, skip: Container[str] = ()) -> Listing:
+def list_under(root: Path, starts: Iterable[str], *, skip: Container[str] = ()) -> Stamps:
     """The given paths and all that they hold. Links are not followed."""
-    listing: Listing = {}
+    listing: Stamps = {}
     waiting = sorted((path for path in starts if _is_really_under(root, path)), reverse=True)
     while waiting:
         path = waiting.pop()
@@ -47,7 +47,7 @@ def list_under(root: Path, starts: Iterable[str], *, skip: Container[str] = ()) 
     return listing
 
 
-def mirror(source: Path, wanted: Listing, destination: Path, present: Listing) -> None:
+def mirror(source: Path, wanted: Stamps, destination: Path, present: Stamps) -> None:
     """Makes `destination` hold `wanted` in place of `present`, touching only what differs."""
     for path, stamp in reversed(present.items()):
         if wanted.get(path) != stamp:

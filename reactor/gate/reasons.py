@@ -44,7 +44,7 @@ def same_reason(base: Sequence[Case], pick: Sequence[Case]) -> bool:
     return set.intersection(*before) <= set.union(*after) and set.intersection(*after) <= set.union(*before)
 
 
-def excerpt(case: Case, characters: int) -> str:
+def failure_excerpt(case: Case, characters: int) -> str:
     """A compiler's first error stands at the start of the output, and a traceback's at its end."""
     message, text = case.message[:300], (first_error(case.text) or "")[:characters] or case.text[-characters:]
     return text if message in text else f"{message}\n{text}".strip()

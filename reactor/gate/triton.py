@@ -12,7 +12,7 @@ from reactor.gate.overlay import lay_over_wheel
 from reactor.gate.python_env import site_packages, triton_wheel
 from reactor.gate.setup import GateSetup
 from reactor.gate.suite import Step, Suite, build_check
-from reactor.gate.triton_files import is_pytest_file, kind_of
+from reactor.gate.triton_files import is_pytest_file, role_of
 from reactor.gate.undefined_names import undefined_names
 from reactor.gate.wheel import choose_wheel, declared_release
 from reactor.model import FileChange, TreeId, TreeIsh
@@ -57,14 +57,14 @@ def triton_root(setup: GateSetup, tree: TreeIsh) -> str | None:
 def triton_suite(setup: GateSetup, root: str, base: TreeId, tree: TreeId, *, skip_lint: bool) -> Suite:
     tests = setup.settings.tests
     changes = [change for change in setup.repo.changes(base, tree) if change.path.startswith(root)]
-    kinds = {change.path: kind_of(change.path.removeprefix(root)) for change in changes}
-    names = () if skip_lint or "python" not in kinds.values() else (undefined_names(setup.repo, changes),)
+    roles = {change.path: role_of(change.path.removeprefix(root)) for change in changes}
+    names = () if skip_lint or "python" not in roles.values() else (undefined_names(setup.repo, changes),)
     release = declared_release(setup.repo, root, base)
     suite = Suite(install=tests.install, results=names, triton_version=release[1] if release else None)
-    if set(kinds.values()) <= {"inert"}:
+    if set(roles.values()) <= {"inert"}:
         return suite
     steps = _pytest_steps(setup, root, tree, changes)
-    if native := [path for path, kind in kinds.items() if kind in ("native", "native test")]:
+    if native := [path for path, role in roles.items() if role in ("native", "native test")]:
         if tests.build:
             return _on_build(suite, tests, root, (_lit_step(tests, root), *steps))
         obstacle = f"the pick changes native code ({some(native, 3)}); set tests.build to the fork's build command"

@@ -3,10 +3,10 @@
 import re
 from typing import Literal
 
-Kind = Literal["inert", "python", "native test", "native"]
+FileRole = Literal["inert", "python", "native test", "native"]
 
 # The first match decides. What is not recognised may go into the build.
-_KINDS: tuple[tuple[Kind, str], ...] = (
+_ROLES: tuple[tuple[FileRole, str], ...] = (
     ("inert", r"^\.|^docs/|\.(md|rst|png|jpe?g|svg|gif|pdf|html)$|^(LICENSE|CODEOWNERS)"),
     ("native test", r"^(test|unittest)/|/unittest/|\.mlir$"),
     ("native", r"^(setup|python/(setup|build_helpers))\.py$"),
@@ -17,8 +17,8 @@ _KINDS: tuple[tuple[Kind, str], ...] = (
 )
 
 
-def kind_of(path: str) -> Kind:
-    return next((kind for kind, pattern in _KINDS if re.search(pattern, path)), "native")
+def role_of(path: str) -> FileRole:
+    return next((role for role, pattern in _ROLES if re.search(pattern, path)), "native")
 
 
 def is_pytest_file(path: str) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from reactor.errors import ReactorError
 from reactor.gate.python_env import triton_wheel
 from reactor.gate.setup import GateSetup
-from reactor.gate.triton_files import kind_of
+from reactor.gate.triton_files import role_of
 from reactor.git.repo import Repo
 from reactor.model import TreeIsh
 from reactor.render.text import plural, some
@@ -50,7 +50,7 @@ def _mismatch(setup: GateSetup, root: str, tree: TreeIsh, name: str, version: st
     if release is None:
         return f"the tag v{version} was not found, so it is unknown whether {name} {version} matches the target"
     ours, theirs = (repo.find(f"{revision}:{root}") or revision for revision in (tree, release))
-    native = [change.path for change in repo.changes(theirs, ours) if kind_of(change.path) == "native"]
+    native = [change.path for change in repo.changes(theirs, ours) if role_of(change.path) == "native"]
     if native:
         return f"the target differs from {name} {version} in {plural(len(native), 'native file')} ({some(native, 2)})"
     return None

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from reactor.gate.builds import KeptBuild, changed_since_read, doubt_about
-from reactor.gate.outputs import Listing, list_under, mirror
+from reactor.gate.outputs import Stamps, list_under, mirror
 from reactor.gate.python_env import added_packages
 from reactor.gate.reads import was_read
 from reactor.git.checkout import Checkout
@@ -42,7 +42,7 @@ class _Start(Struct, frozen=True):
 
     slot: Slot
     build: KeptBuild
-    outputs: Listing
+    outputs: Stamps
     changed: frozenset[str]
     doubt: str | None
 
@@ -115,7 +115,7 @@ class Worktree:
             if path in self.files and self.files[path].is_regular:
                 os.utime(self.path / path)
 
-    def written_files(self) -> Listing:
+    def written_files(self) -> Stamps:
         """What the runs since the last reset may have meant for a later check."""
         listing = self._list(self._checkout.untracked(), with_outside=True)
         return {path: stamp for path, stamp in listing.items() if not _is_scratch(path) and path != "work/home"}
@@ -186,7 +186,7 @@ class Worktree:
                 return f"{path} is where the build writes"
         return None if accepts_doubt else start.doubt
 
-    def _outputs(self) -> Listing:
+    def _outputs(self) -> Stamps:
         # Checks that build also test, so only tests.keep tells their build from what their tests wrote.
         is_all = self._has_build_step
         listing = self._list(self._checkout.untracked_matching(self._keep, or_ignored=is_all), with_outside=is_all)
@@ -199,7 +199,7 @@ class Worktree:
             if path in files or (stamp.is_folder and _root_of(path) in roots and not _is_scratch(path))
         }
 
-    def _list(self, untracked: Iterable[str], *, with_outside: bool) -> Listing:
+    def _list(self, untracked: Iterable[str], *, with_outside: bool) -> Stamps:
         starts = [f"{_TREE}/{path}" for path in untracked]
         if with_outside:
             # Also what was written beside the tree, as by `cmake -B ../build`.
@@ -211,7 +211,7 @@ class Worktree:
     def _copy(self, slot: Slot) -> Path:
         return self._folder / "builds" / slot
 
-    def _list_copy(self, slot: Slot) -> Listing:
+    def _list_copy(self, slot: Slot) -> Stamps:
         return list_under(self._copy(slot), (entry.name for entry in self._copy(slot).glob("*")))
 
     def _is_product(self, path: str) -> bool:

@@ -104,7 +104,7 @@ def last_writers(
     return writers - older
 
 
-def line_counts(repo: Repo, old: CommitId, new: CommitId) -> tuple[int, int]:
+def added_and_removed(repo: Repo, old: CommitId, new: CommitId) -> tuple[int, int]:
     """Lines added and removed, with renames seen as GitHub sees them."""
     summary = repo.git("diff-tree", "-r", "-M", "--shortstat", old, new)
     counts = {word: int(number) for number, word in re.findall(r"(\d+) (insertion|deletion)", summary)}

@@ -14,8 +14,8 @@ EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 FOLDER_MODE = "40000"
 
 # One entry of a folder: its mode and its binary id.
-Entry = tuple[bytes, bytes]
-Entries = dict[bytes, Entry]
+TreeEntry = tuple[bytes, bytes]
+TreeEntries = dict[bytes, TreeEntry]
 _FOLDER = FOLDER_MODE.encode()
 # GitPython's tree reader and writer refuse a whole folder for one name such as `git~1`, which git itself stores.
 _ENTRY = re.compile(rb"0*([0-7]+) ([^\0]+)\0(.{20})", re.DOTALL)
@@ -24,19 +24,19 @@ _MOST_FOLDERS_KEPT = 4000
 _MOST_BYTES_KEPT = 24 * 2**20
 
 
-def _blob(entry: Entry) -> Blob:
+def _blob(entry: TreeEntry) -> Blob:
     return Blob(entry[0].decode(), BlobId(entry[1].hex()))
 
 
-def _folder_id(entry: Entry | None) -> str:
+def _folder_id(entry: TreeEntry | None) -> str:
     return entry[1].hex() if entry and entry[0] == _FOLDER else EMPTY_TREE
 
 
-def _file(entry: Entry | None) -> Blob | None:
+def _file(entry: TreeEntry | None) -> Blob | None:
     return _blob(entry) if entry and entry[0] != _FOLDER else None
 
 
-def _serialize_folder(entries: Entries) -> bytes:
+def _serialize_folder(entries: TreeEntries) -> bytes:
     # git sorts a folder as if its name ended in a slash.
     ordered = sorted(entries.items(), key=lambda item: item[0] + b"/" if item[1][0] == _FOLDER else item[0])
     return b"".join(b"%s %s\0%s" % (mode, name, oid) for name, (mode, oid) in ordered)
@@ -47,7 +47,7 @@ class ObjectStore:
         self.git = git
         self._reader = ObjectReader(git)
         self._writer = ObjectWriter(objects_folder)
-        self._folders: dict[str, Entries] = {}
+        self._folders: dict[str, TreeEntries] = {}
         self._sizes: dict[str, int] = {}
         self._contents: dict[str, bytes] = {}
         self._bytes_kept = 0
@@ -106,7 +106,7 @@ class ObjectStore:
 
     def entry(self, revision: str, path: str) -> Blob | None:
         """The file or folder at a path. A folder is given as FOLDER_MODE and the id of its tree."""
-        found: Entry | None = (_FOLDER, bytes.fromhex(self.tree_of(revision)))
+        found: TreeEntry | None = (_FOLDER, bytes.fromhex(self.tree_of(revision)))
         for name in encode(path).split(b"/"):
             if name not in (b"", b"."):
                 found = self._entries(_folder_id(found)).get(name)
@@ -212,7 +212,7 @@ class ObjectStore:
                     pending.append((prefix + name + b"/", _folder_id(was), _folder_id(now)))
         return changes
 
-    def _entries(self, tree: str) -> Entries:
+    def _entries(self, tree: str) -> TreeEntries:
         entries = {} if tree == EMPTY_TREE else self._folders.get(tree)
         if entries is None:
             found = self._reader.find(tree, with_data=True)
@@ -222,7 +222,7 @@ class ObjectStore:
             self._keep(tree, entries)
         return entries
 
-    def _keep(self, tree: str, entries: Entries) -> None:
+    def _keep(self, tree: str, entries: TreeEntries) -> None:
         if len(self._folders) >= _MOST_FOLDERS_KEPT:
             self._folders.clear()
         self._folders[tree] = entries

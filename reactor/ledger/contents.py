@@ -21,22 +21,22 @@ from reactor.storage import digest, load_cached, save
 T = TypeVar("T")
 
 #: How often a change adds (above 0) or removes (below 0) each line, by the fork's path and the line's text.
-Lines = Counter[tuple[str, bytes]]
+NetLines = Counter[tuple[str, bytes]]
 
 _MOST_KEPT_TEXTS = 300
 _MOST_KEPT_FILES = 16
 
 
-def size(lines: Lines) -> int:
+def size(lines: NetLines) -> int:
     return sum(map(abs, lines.values()))
 
 
-def common(one: Lines, other: Lines) -> int:
+def common(one: NetLines, other: NetLines) -> int:
     """How many lines both changes add, or both remove."""
     return sum(min(abs(count), abs(other[line])) for line, count in one.items() if count * other[line] > 0)
 
 
-def distinctive_lines(lines: Lines) -> Lines:
+def distinctive_lines(lines: NetLines) -> NetLines:
     """The lines that a change adds, or if there are none, those that it removes.
 
     Removed lines are weaker evidence, because any other edit of a line removes it too.
@@ -170,11 +170,11 @@ class Contents:
         except GitError:
             return b""
 
-    def fork_lines(self, commit: Commit, paths: Iterable[str] | None = None) -> Lines:
+    def fork_lines(self, commit: Commit, paths: Iterable[str] | None = None) -> NetLines:
         """What a commit of the fork does in these files, or in all."""
         return self._lines_of(self.changes(commit), paths)
 
-    def upstream_lines(self, original: Commit, paths: Iterable[str] | None = None) -> Lines:
+    def upstream_lines(self, original: Commit, paths: Iterable[str] | None = None) -> NetLines:
         """What a pick of an upstream commit does in these files of the fork, or in all."""
         return self._lines_of([*self.taken_changes(original).values()], paths)
 
@@ -183,12 +183,12 @@ class Contents:
         change = self.taken_changes(original)[path]
         return self._net_lines(change.old, change.new)
 
-    def _lines_of(self, changes: Sequence[FileChange], paths: Iterable[str] | None) -> Lines:
+    def _lines_of(self, changes: Sequence[FileChange], paths: Iterable[str] | None) -> NetLines:
         if paths is not None:
             wanted = set(paths)
             changes = [change for change in changes if change.path in wanted]
         self.load_edits(change for change in changes if (change.old, change.new) not in self._lines)
-        lines = Lines()
+        lines = NetLines()
         for change in changes:
             for line, count in self._net_lines(change.old, change.new).items():
                 if count:

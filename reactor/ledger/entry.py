@@ -79,7 +79,7 @@ class Claim(Struct, frozen=True):
 
 
 #: A commit of the fork, and what was found in it.
-Finding = tuple[Commit, Claim]
+FoundPick = tuple[Commit, Claim]
 
 
 class Evidence(Struct, frozen=True):

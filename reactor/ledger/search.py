@@ -7,8 +7,8 @@ from posixpath import basename
 
 from msgspec.structs import replace
 
-from reactor.ledger.contents import Contents, Lines, common, distinctive_lines, size
-from reactor.ledger.entry import Claim, Detail, Finding, Kind, Standing
+from reactor.ledger.contents import Contents, NetLines, common, distinctive_lines, size
+from reactor.ledger.entry import Claim, Detail, FoundPick, Kind, Standing
 from reactor.ledger.histories import Histories
 from reactor.ledger.upstream import UpstreamIndex, reference_in, references_in, without_numbers
 from reactor.ledger.verify import Holding, Verifier, as_found
@@ -34,7 +34,7 @@ def unnamed_picks(
     standings: Mapping[CommitId, Standing],
     contents: Contents,
     verifier: Verifier,
-) -> list[Finding]:
+) -> list[FoundPick]:
     """Runs the searches from the surest to the weakest, each among the commits that are still unexplained."""
     upstream = histories.upstream
     ordinary = [commit for commit in histories.own if len(commit.parents) == 1]
@@ -65,10 +65,10 @@ class _Search:
         #: Upstream's commits that have not landed, and the fork's that claim nothing.
         self.unexplained = [c for c in upstream.by_sha.values() if len(c.parents) < 2 or upstream.merge_of(c) == c]
         self.silent = silent
-        self.findings: list[Finding] = []
+        self.findings: list[FoundPick] = []
         self._explain(sha for sha, standing in standings.items() if standing.state == State.LANDED)
 
-    def add(self, findings: Iterable[Finding]) -> None:
+    def add(self, findings: Iterable[FoundPick]) -> None:
         new = list(findings)
         self.findings += new
         speaking = {commit.sha for commit, _ in new}
@@ -92,7 +92,7 @@ def _with_the_same_files(originals: Sequence[Commit], own: Sequence[Commit], con
 
 def _same_patches(
     originals: Sequence[Commit], own: Sequence[Commit], contents: Contents, verifier: Verifier
-) -> Iterator[Finding]:
+) -> Iterator[FoundPick]:
     """The fork's commits that repeat one of upstream's, in the same place. Both lists are oldest first."""
     ids = contents.patch_ids(_with_the_same_files(originals, own, contents))
     waiting: dict[str, list[Commit]] = {}
@@ -114,7 +114,7 @@ def _same_patches(
 
 def _mentioned_patches(
     originals: Sequence[Commit], own: Sequence[Commit], upstream: UpstreamIndex, contents: Contents, verifier: Verifier
-) -> Iterator[Finding]:
+) -> Iterator[FoundPick]:
     """Picks that a message names only in its prose, where the commit does make the change."""
     wanted = {original.sha for original in originals}
     names = {name for original in originals for name in (str(original.pr), original.sha[:7])}
@@ -143,7 +143,7 @@ def _mentioned_patches(
                 )
 
 
-def _same_change_ids(originals: Sequence[Commit], own: Sequence[Commit], verifier: Verifier) -> Iterator[Finding]:
+def _same_change_ids(originals: Sequence[Commit], own: Sequence[Commit], verifier: Verifier) -> Iterator[FoundPick]:
     """The fork's commits with the Change-Id of one of upstream's. Gerrit keeps that id on every branch."""
     by_id = {change_id: original for original in originals for change_id in _change_ids(original)}
     for commit in own if by_id else ():
@@ -160,7 +160,7 @@ def _same_subjects(
     contents: Contents,
     verifier: Verifier,
     is_routine: Callable[[str], bool],
-) -> Iterator[Finding]:
+) -> Iterator[FoundPick]:
     """Picks that keep upstream's subject. Only some of upstream's own lines make such a one sure."""
     wanted = {original.sha for original in originals}
     for commit in own:
@@ -221,7 +221,7 @@ def _same_authorship(commit: Commit, original: Commit) -> bool:
 
 def _squashed_syncs(
     originals: Sequence[Commit], own: Sequence[Commit], contents: Contents, verifier: Verifier
-) -> Iterator[Finding]:
+) -> Iterator[FoundPick]:
     """Finds the fork's commits that each hold a whole run of upstream's, squashed.
 
     `originals` are the first-parent commits that nothing else explains, oldest first.
@@ -278,9 +278,9 @@ def _best_run(commit: Commit, near: Sequence[Commit], contents: Contents) -> Seq
     return run[mismatches[::-1].index(min(mismatches)) :]
 
 
-def _mismatches(ours: Lines, originals: Sequence[Commit], contents: Contents) -> list[tuple[int, int]]:
+def _mismatches(ours: NetLines, originals: Sequence[Commit], contents: Contents) -> list[tuple[int, int]]:
     """For each number of commits from 0 up: how many of our lines they miss, and how many others they bring."""
-    together = Lines()
+    together = NetLines()
     mismatches = [(size(ours), 0)]
     for original in originals:
         unexplained, extra = mismatches[-1]

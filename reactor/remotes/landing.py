@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reactor.errors import ReactorError, UsageError
 from reactor.forge.protocol import Forge, ForgeError, PullRequest
-from reactor.git.history import line_counts
+from reactor.git.history import added_and_removed
 from reactor.git.repo import Repo
 from reactor.model import Change, Commit
 from reactor.remotes.upstream import Upstream
@@ -184,7 +184,7 @@ def _squashed_or_rebased(repo: Repo, forge: Forge, pull: PullRequest, last: Comm
         paths = {change.path for change in repo.changes(start, last.sha)}
         all_subjects_match = length == rebased == len(subjects) and count <= _MOST_LISTED_COMMITS
         same_paths = whole.paths <= paths if is_cut else whole.paths == paths
-        if same_paths and (all_subjects_match or line_counts(repo, start, last.sha) == whole.lines):
+        if same_paths and (all_subjects_match or added_and_removed(repo, start, last.sha) == whole.lines):
             return recent[:length][::-1]
     raise ReactorError(
         "pr-unsure",

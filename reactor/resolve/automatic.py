@@ -18,7 +18,7 @@ from reactor.render.text import some
 from reactor.resolve.checking import is_protected
 from reactor.resolve.markers import split_lines
 from reactor.resolve.resolution import Resolution, ResolvedBy
-from reactor.resolve.rules import Edit, FileKind, Items, MergedRegion, apply, propose, regions
+from reactor.resolve.rules import FileKind, Items, MergedRegion, Splice, apply, propose, regions
 from reactor.source.layout import gist, layout_of, uses_crlf
 from reactor.source.lexer import bracket_balance, lines_in_long_strings
 from reactor.source.names import defined_name, is_import, names_in
@@ -81,8 +81,8 @@ class _Version:
         self.lines = tuple(split_lines(decode(data)))
 
 
-def _edits(repo: Repo, base: _Version, side: _Version) -> list[Edit]:
-    return [Edit(*old, side.lines[new[0] : new[1]]) for old, new in repo.differ.hunks(base.blob, side.blob)]
+def _edits(repo: Repo, base: _Version, side: _Version) -> list[Splice]:
+    return [Splice(*old, side.lines[new[0] : new[1]]) for old, new in repo.differ.hunks(base.blob, side.blob)]
 
 
 def _merge_lines(
@@ -93,17 +93,19 @@ def _merge_lines(
     # git gives no hunks for a file that an attribute declares binary.
     if (not our_edits and ours.lines != base.lines) or (not their_edits and theirs.lines != base.lines):
         return None
-    texts = Texts(base=base.lines, ours=ours.lines, theirs=theirs.lines, our_edits=our_edits, their_edits=their_edits)
+    texts = ThreeWay(
+        base=base.lines, ours=ours.lines, theirs=theirs.lines, our_edits=our_edits, their_edits=their_edits
+    )
     kind = FileKind(
         layout=layout_of(path), is_test=may_serve_tests(path), string_lines=lines_in_long_strings(base.lines)
     )
-    merged: list[Edit] = []
+    merged: list[Splice] = []
     proposals: list[MergedRegion] = []
     for region in regions(texts.base, our_edits, their_edits):
         if not (region.our_edits and region.their_edits) or region.ours == region.theirs:
             merged += region.our_edits or region.their_edits
         elif proposal := propose(kind, region):
-            merged.append(Edit(region.start, region.end, proposal.lines))
+            merged.append(Splice(region.start, region.end, proposal.lines))
             proposals.append(proposal)
         else:
             return None
@@ -111,26 +113,26 @@ def _merge_lines(
     return (result, proposals) if _is_sane(path, texts, result) else None
 
 
-class Texts(Struct, frozen=True, kw_only=True):
+class ThreeWay(Struct, frozen=True, kw_only=True):
     """The three versions of a conflicted file, and each side's edits of the base."""
 
     base: Items
     ours: Items
     theirs: Items
-    our_edits: Sequence[Edit]
-    their_edits: Sequence[Edit]
+    our_edits: Sequence[Splice]
+    their_edits: Sequence[Splice]
 
 
-def _is_sane(path: str, texts: Texts, result: Items) -> bool:
+def _is_sane(path: str, texts: ThreeWay, result: Items) -> bool:
     return not any(check(path, texts, result) for check in CHECKS)
 
 
-def joins_lines(path: str, texts: Texts, result: Items) -> bool:
+def joins_lines(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether one side's last line has no line end, and the other side adds lines after it."""
     return not all(line.endswith("\n") for line in result[:-1])
 
 
-def unbalances_brackets(path: str, texts: Texts, result: Items) -> bool:
+def unbalances_brackets(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether both sides open, or both close, the same block."""
     return all(
         bracket_balance(_added(side, result)) != bracket_balance(_added(result, side))
@@ -148,7 +150,7 @@ def _added(old: Items, new: Items) -> list[str]:
     ]
 
 
-def breaks_python(path: str, texts: Texts, result: Items) -> bool:
+def breaks_python(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether the result does not parse, or uses a name that nothing in the fork's file defines."""
     if not path.endswith(".py"):
         return False
@@ -195,7 +197,7 @@ def _top_level_parts(lines: Items) -> list[Items]:
     return [lines[start:end] for start, end in pairwise([*starts, len(lines)])]
 
 
-def revives_a_line(path: str, texts: Texts, result: Items) -> bool:
+def revives_a_line(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether upstream adds one more of a line that the fork has rewritten wherever it stood."""
     base, ours, theirs, merged = (
         Counter(map(str.strip, lines)) for lines in (texts.base, texts.ours, texts.theirs, result)
@@ -206,7 +208,7 @@ def revives_a_line(path: str, texts: Texts, result: Items) -> bool:
     )
 
 
-def uses_removed_name(path: str, texts: Texts, result: Items) -> bool:
+def uses_removed_name(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether one side got rid of a name, and the other side's new lines still use it."""
     for side in (texts.ours, texts.theirs):
         suspects = names_in(_added(side, texts.base)) & names_in(_added(side, result))
@@ -215,7 +217,7 @@ def uses_removed_name(path: str, texts: Texts, result: Items) -> bool:
     return False
 
 
-def repeats_an_addition(path: str, texts: Texts, result: Items) -> bool:
+def repeats_an_addition(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether both sides add the same definition or block, and it would now be there twice."""
     our_new, their_new = (
         {defined_name(line) or line.strip() for edit in edits for line in edit.new if len(line.strip()) > 3}
@@ -233,7 +235,7 @@ def repeats_an_addition(path: str, texts: Texts, result: Items) -> bool:
     return any(merged[piece] > max(ours[piece], theirs[piece]) for piece in ours & theirs if piece not in base)
 
 
-def doubles_a_line(path: str, texts: Texts, result: Items) -> bool:
+def doubles_a_line(path: str, texts: ThreeWay, result: Items) -> bool:
     """Whether the target has some of upstream's change at a slightly different place, and would have it twice."""
 
     def gained(lines: Items) -> Counter[str]:
@@ -262,7 +264,7 @@ def doubles_a_line(path: str, texts: Texts, result: Items) -> bool:
     return False
 
 
-def _places_of_additions(edits: Iterable[Edit]) -> dict[str, set[int]]:
+def _places_of_additions(edits: Iterable[Splice]) -> dict[str, set[int]]:
     """For each added line, the base's lines at which the edits that add it begin and end."""
     places: dict[str, set[int]] = {}
     for edit in edits:
@@ -271,11 +273,11 @@ def _places_of_additions(edits: Iterable[Edit]) -> dict[str, set[int]]:
     return places
 
 
-def _is_near(edit: Edit, places: Container[int]) -> bool:
+def _is_near(edit: Splice, places: Container[int]) -> bool:
     return any(end + offset in places for end in (edit.start, edit.end) for offset in range(-_NEAR, _NEAR + 1))
 
 
-CHECKS: tuple[Callable[[str, Texts, Items], bool], ...] = (
+CHECKS: tuple[Callable[[str, ThreeWay, Items], bool], ...] = (
     joins_lines,
     unbalances_brackets,
     uses_removed_name,

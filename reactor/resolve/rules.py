@@ -23,7 +23,7 @@ _MOST_LINES_BY_WORD = 12
 _VERSION_PART = re.compile(r"(?<![a-z])(?:major|minor|micro|patch|patchlevel|sublevel)\W{1,20}\d", re.IGNORECASE)
 
 
-class Edit(Struct, frozen=True):
+class Splice(Struct, frozen=True):
     """Replaces the base's items from `start` up to `end`."""
 
     start: int
@@ -34,7 +34,7 @@ class Edit(Struct, frozen=True):
     def is_insertion(self) -> bool:
         return self.start == self.end
 
-    def overlaps(self, other: "Edit") -> bool:
+    def overlaps(self, other: "Splice") -> bool:
         """Whether both change the same item, or insert at the same place so that their order is unknown."""
         if self.is_insertion and other.is_insertion:
             return self.start == other.start
@@ -47,8 +47,8 @@ class Region(Struct, frozen=True):
     whole_base: Items
     start: int
     end: int
-    our_edits: tuple[Edit, ...]
-    their_edits: tuple[Edit, ...]
+    our_edits: tuple[Splice, ...]
+    their_edits: tuple[Splice, ...]
 
     @property
     def base(self) -> Items:
@@ -62,11 +62,11 @@ class Region(Struct, frozen=True):
     def theirs(self) -> Items:
         return self.applying(self.their_edits)
 
-    def applying(self, edits: Sequence[Edit]) -> Items:
+    def applying(self, edits: Sequence[Splice]) -> Items:
         return apply(self.whole_base, edits, self.start, self.end)
 
 
-def apply(base: Items, edits: Sequence[Edit], start: int, end: int) -> Items:
+def apply(base: Items, edits: Sequence[Splice], start: int, end: int) -> Items:
     result: list[str] = []
     for edit in sorted(edits, key=lambda each: (each.start, each.end)):
         result += base[start : edit.start] + edit.new
@@ -74,15 +74,15 @@ def apply(base: Items, edits: Sequence[Edit], start: int, end: int) -> Items:
     return (*result, *base[start:end])
 
 
-def edits_between(base: Items, side: Items) -> list[Edit]:
+def edits_between(base: Items, side: Items) -> list[Splice]:
     """Diffs two sequences. A long stretch that differs is one edit, because difflib takes quadratic time."""
     same_start = _common_length(base, side)
     same_end = _common_length(base[same_start:][::-1], side[same_start:][::-1])
     old, new = base[same_start : len(base) - same_end], side[same_start : len(side) - same_end]
     if max(len(old), len(new)) > _MOST_COMPARED:
-        return [Edit(same_start, same_start + len(old), new)]
+        return [Splice(same_start, same_start + len(old), new)]
     return [
-        Edit(same_start + start, same_start + end, new[first:last])
+        Splice(same_start + start, same_start + end, new[first:last])
         for kind, start, end, first, last in SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         if kind != "equal"
     ]
@@ -93,13 +93,13 @@ def _common_length(one: Items, other: Items) -> int:
     return next(differences, min(len(one), len(other)))
 
 
-def regions(base: Items, ours: Sequence[Edit], theirs: Sequence[Edit]) -> Iterator[Region]:
+def regions(base: Items, ours: Sequence[Splice], theirs: Sequence[Splice]) -> Iterator[Region]:
     """Groups the two sides' edits of one base into regions. It serves lines and words alike."""
     tagged = sorted([*((edit, 0) for edit in ours), *((edit, 1) for edit in theirs)], key=lambda pair: pair[0].start)
     at = 0
     while at < len(tagged):
         start = end = tagged[at][0].start
-        sides: tuple[list[Edit], list[Edit]] = ([], [])
+        sides: tuple[list[Splice], list[Splice]] = ([], [])
         while at < len(tagged) and tagged[at][0].start <= end:
             edit, side = tagged[at]
             sides[side].append(edit)
@@ -137,7 +137,7 @@ def propose(kind: FileKind, region: Region) -> MergedRegion | None:
     return next(filter(None, (rule(kind, region) for rule in RULES)), None)
 
 
-def _changes_a_version(region: Region, edits: Iterable[Edit]) -> bool:
+def _changes_a_version(region: Region, edits: Iterable[Splice]) -> bool:
     """Whether the edits change a part of a version number, which is one value even across several lines."""
     return any(_VERSION_PART.search(line) for edit in edits for line in region.whole_base[edit.start : edit.end])
 
@@ -174,7 +174,7 @@ def only_touching(kind: FileKind, region: Region) -> MergedRegion | None:
         return None
     if kind.layout_at(region) == Layout.FREE:
         indents = _indents(region.base, region.ours)
-        theirs = [Edit(edit.start, edit.end, tuple(_indented(line, indents) for line in edit.new)) for edit in theirs]
+        theirs = [Splice(edit.start, edit.end, tuple(_indented(line, indents) for line in edit.new)) for edit in theirs]
     edits = _without_shared_additions([*ours, *theirs])
     lines = region.applying(edits)
     if _doubles_a_line(region, lines) or any(_adds_another_form(*pair) for pair in pairwise(edits)):
@@ -182,16 +182,16 @@ def only_touching(kind: FileKind, region: Region) -> MergedRegion | None:
     return MergedRegion(lines, "Applied both sides' edits", "they touch, but change different lines")
 
 
-def _without_shared_additions(edits: Iterable[Edit]) -> list[Edit]:
+def _without_shared_additions(edits: Iterable[Splice]) -> list[Splice]:
     """Keeps just one copy of the lines that end one edit and begin the next, since both sides added them."""
-    result: list[Edit] = []
+    result: list[Splice] = []
     for edit in sorted(edits, key=lambda each: (each.start, each.end)):
         shared = _shared_lines(result[-1], edit) if result and result[-1].end == edit.start else 0
-        result.append(Edit(edit.start, edit.end, edit.new[shared:]))
+        result.append(Splice(edit.start, edit.end, edit.new[shared:]))
     return result
 
 
-def _shared_lines(first: Edit, second: Edit) -> int:
+def _shared_lines(first: Splice, second: Splice) -> int:
     # Two edits that each only replace lines have added nothing, however alike their results.
     added = max(len(edit.new) - (edit.end - edit.start) for edit in (first, second))
     for count in range(min(added, len(first.new), len(second.new)), 0, -1):
@@ -200,7 +200,7 @@ def _shared_lines(first: Edit, second: Edit) -> int:
     return 0
 
 
-def _adds_another_form(first: Edit, second: Edit) -> bool:
+def _adds_another_form(first: Splice, second: Splice) -> bool:
     """Whether one edit inserts lines that the edit beside it adds too, with more words in them."""
     if first.end != second.start:
         return False
@@ -334,9 +334,9 @@ def separate_words(kind: FileKind, region: Region) -> MergedRegion | None:
     if not region.base or max(len(region.base), len(region.ours), len(region.theirs)) > _MOST_LINES_BY_WORD:
         return None
     base, ours, theirs = tokens(region.base), tokens(region.ours), tokens(region.theirs)
-    our_edits: list[Edit] = []
-    their_edits: list[Edit] = []
-    shared_edits: list[Edit] = []
+    our_edits: list[Splice] = []
+    their_edits: list[Splice] = []
+    shared_edits: list[Splice] = []
     for part in regions(base, edits_between(base, ours), edits_between(base, theirs)):
         if not (part.our_edits and part.their_edits):
             our_edits += part.our_edits
@@ -368,7 +368,7 @@ def _doubles_a_word(region: Region, result: Items) -> bool:
     return any(merged[word] > max(ours[word], theirs[word]) for word in (ours - base) & (theirs - base))
 
 
-def _values_changed(values: Sequence[int | None], edits: Iterable[Edit]) -> set[int]:
+def _values_changed(values: Sequence[int | None], edits: Iterable[Splice]) -> set[int]:
     changed: set[int | None] = set()
     for edit in edits:
         changed.update(values[edit.start : edit.end])

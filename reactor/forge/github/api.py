@@ -11,7 +11,15 @@ from msgspec import Struct
 
 from reactor import __version__
 from reactor.errors import UsageError
-from reactor.forge.api import REDIRECTS, TIMEOUT_SECONDS, MovedError, RefusedError, Reply, RepositoryApi, TransientError
+from reactor.forge.api import (
+    REDIRECTS,
+    TIMEOUT_SECONDS,
+    Decoded,
+    MovedError,
+    RefusedError,
+    RepositoryApi,
+    TransientError,
+)
 from reactor.forge.protocol import ForgeError
 from reactor.redaction import keep_secret
 
@@ -82,7 +90,7 @@ class GitHubApi(RepositoryApi):
         self.token()
         return self._sign_in.app_permissions
 
-    def graphql(self, name: str, query: str, variables: dict[str, Any], kind: type[Reply]) -> Reply:
+    def graphql(self, name: str, query: str, variables: dict[str, Any], kind: type[Decoded]) -> Decoded:
         answer = self._graphql(
             name, lambda requester: _checked(requester.graphql_query(query, variables)[1]).get("data")
         )
