@@ -96,6 +96,10 @@ class Commit(Struct, frozen=True):
         return pr_in_subject(self.subject)
 
     @property
+    def subject_without_pr(self) -> str:
+        return self.subject.removesuffix(f" (#{self.pr})")
+
+    @property
     def pr_title(self) -> str | None:
         """The PR's title, if this is a merge commit that a forge wrote. Its subject names only the branch."""
         found = _TITLE_IN_MERGE.match(self.message)

@@ -5,11 +5,11 @@ import re
 _secrets: set[str] = set()
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/@\s]{1,500}@")
 # Anything shorter is no real token, and replacing it would mangle ordinary words.
-_SHORTEST_SECRET = 8
+SHORTEST_SECRET = 8
 
 
 def keep_secret(secret: str) -> None:
-    if len(secret) >= _SHORTEST_SECRET:
+    if len(secret) >= SHORTEST_SECRET:
         _secrets.add(secret)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from reactor.engine.bisection import LocalGate
-from reactor.engine.blame import Blaming, BuildAgain, StaysRed, TryAgain, has_a_round_due, is_bisected
+from reactor.engine.blame import Blaming, BuildAgain, StaysRed, TryAgain, is_bisected
 from reactor.engine.judges import CiJudge, NoVerdictError
 from reactor.engine.resolving import Toolbox
 from reactor.engine.run import Done, NeedsPerson, NeedsResolver, NeedsVerdict, Outcome, Run
@@ -89,7 +89,7 @@ class Advancing:
             run = replace(run, plan=run.plan.on(built.base, built.base_tree))
             # With no tool at first, whose new answer would cost CI's builds so far.
             replayed = self._replayer.outline(run)
-            if any(has_a_round_due(run.inputs, pick) for pick in replayed.series.taken) and not run.is_futile:
+            if any(run.inputs.has_a_round_due(pick) for pick in replayed.series.taken) and not run.is_futile:
                 replayed = self._replayer.replay(run)
             run, series = replayed.run, replayed.series
             if series.trees == built.trees and not replayed.has_stopped:

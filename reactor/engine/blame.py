@@ -129,7 +129,7 @@ class Blaming:
             return None
         if not (pick.raw and pick.raw.conflicts) and not self._settings.repair:
             return None
-        if has_a_round_due(run.inputs, pick) and not self._toolbox.may_ask_later:
+        if run.inputs.has_a_round_due(pick) and not self._toolbox.may_ask_later:
             return None
         return pick.round + 1 if pick.round < self._toolbox.most_rounds else None
 
@@ -137,11 +137,6 @@ class Blaming:
 def is_bisected(plan: Plan) -> bool:
     """Whether a red verdict leads to a search for the step to leave out."""
     return not plan.request.merge.exact if plan.request.merge else plan.policy.leaves_out
-
-
-def has_a_round_due(inputs: Inputs, pick: Pick) -> bool:
-    retry = inputs.retries.get(pick.key)
-    return retry is not None and retry.round > pick.round
 
 
 def findings_of(report: Report) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from reactor.git.repo import Repo
 from reactor.model import Blob, Change, CommitId, PickOutcome, State, TreeId
-from reactor.plan.series import LEFT_OUT_BY_A_PERSON, Emptied
+from reactor.plan.series import LEFT_OUT_BY_A_PERSON, Emptied, Pick
 from reactor.resolve.resolution import Answer, ResolvedBy
 
 
@@ -77,6 +77,10 @@ class Inputs(Struct, frozen=True, kw_only=True):
     @property
     def resolved_by_hand(self) -> frozenset[str]:
         return frozenset(key for key in self.answers if self.by_hand(key))
+
+    def has_a_round_due(self, pick: Pick) -> bool:
+        retry = self.retries.get(pick.key)
+        return retry is not None and retry.round > pick.round
 
     def pauses_at(self, key: str) -> bool:
         return self.pauses_at_any or key in self.pauses

@@ -13,8 +13,7 @@ from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
 from reactor.plan.picking import refuse_lfs
 from reactor.plan.plan import MergePlan, Unwanted
-from reactor.plan.series import PICKED_EARLY, Action, Pick, Series
-from reactor.render.text import some
+from reactor.plan.series import PICKED_EARLY, Action, Pick, Series, conflict_reason
 from reactor.resolve.resolution import Answer, Resolution, ResolvedBy
 
 
@@ -118,8 +117,7 @@ class Merging:
         settled = {each.path for each in resolutions}
         by_path = {each.path: each for each in (*conflicts, *(clashes.conflicts if clashes else ()))}
         conflicts = tuple(conflict for path, conflict in by_path.items() if path not in settled)
-        reason = f"it conflicts in {some((conflict.path for conflict in conflicts), 3)}"
-        return replace(pick, conflicts=conflicts, reason=reason) if conflicts else None
+        return replace(pick, conflicts=conflicts, reason=conflict_reason(conflicts)) if conflicts else None
 
     def _merge(self, count: int) -> list[Pick]:
         """The picks of a merge of the first so many steps, and of its reverts, as far as the first conflict."""

@@ -23,7 +23,7 @@ from reactor.git.merge import with_conflict_style
 from reactor.git.repo import EMPTY_TREE
 from reactor.model import Change, CommitId, Merge, PickOutcome, State, TreeId
 from reactor.plan.request import Options, Origin, Policy, Request, check_note
-from reactor.plan.series import Action, Pick, Series
+from reactor.plan.series import Action, Pick, Series, conflict_reason
 from reactor.pulls.trailers import trailers_of
 from reactor.pulls.write import Reach
 from reactor.render.text import some
@@ -328,8 +328,7 @@ def _without_shown(paused: Paused, choice: Continuation) -> Paused:
     shown, own = paused.shown, paused.inputs
     # A conflict that the series stopped at by itself stays out for as long as it conflicts.
     is_plain_conflict = bool(shown.conflicts) and shown.key not in own.requested and not own.seen.get(shown.key)
-    paths = some((conflict.path for conflict in shown.conflicts), 3)
-    skip = Skip(PickOutcome.CONFLICT, f"it conflicts in {paths}") if is_plain_conflict else REFUSAL
+    skip = Skip(PickOutcome.CONFLICT, conflict_reason(shown.conflicts)) if is_plain_conflict else REFUSAL
     if reason := " ".join((choice.reason or "").split()):
         skip = replace(
             REFUSAL, reason=reason if choice.decision else f"{REFUSAL.reason}: {reason}", decision=choice.decision

@@ -163,6 +163,6 @@ def _reach(target: Target, options: Options) -> Reach:
 
 def _cost_of_a_dry_run(done: Done) -> list[str]:
     spent = [pick.usage for pick in done.series.picks if pick.usage] if done.run.plan.options.dry_run else []
-    return [f"A dry run asks the model too, which costs money ({some(spent, 3)}). --no-resolve avoids that."] * bool(
-        spent
-    )
+    if not spent:
+        return []
+    return [f"A dry run asks the model too, which costs money ({some(spent, 3)}). --no-resolve avoids that."]

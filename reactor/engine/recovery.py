@@ -224,7 +224,7 @@ def _summary(check: CheckResult) -> CheckResult:
 def _tried(inputs: Inputs, pick: Pick) -> Tried | None:
     records = [record for record in inputs.answers.get(pick.key, ()) if record.by != ResolvedBy.HAND]
     retry = inputs.retries.get(pick.key)
-    is_due = retry is not None and retry.round > pick.round and pick.is_taken
+    is_due = inputs.has_a_round_due(pick) and pick.is_taken
     # A first try that met a time-out or a rate limit is worth repeating.
     fruitless = [
         record

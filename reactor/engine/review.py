@@ -1,4 +1,4 @@
-"""Reviews the picks that applied: how each differs from upstream's patch, and why it may be wrong."""
+"""Reviews the picks that applied: what each changes, and why it may be wrong."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -6,10 +6,8 @@ from msgspec.structs import replace
 
 from reactor.git.runner import GitError
 from reactor.ledger.ledger import Ledger
-from reactor.model import Commit, CommitId, Merge, PickOutcome, State
-from reactor.pick.interdiff import FileDifference, interdiff
+from reactor.model import Commit, CommitId, PickOutcome, State
 from reactor.pick.names import MissingName, missing_names
-from reactor.pick.picker import Picker
 from reactor.pick.review import doubled_changes, review_clean_pick, review_merge
 from reactor.pick.route import Leg, Passing, Route, Waypoint
 from reactor.plan.choosing import whole_changes
@@ -22,31 +20,19 @@ from reactor.workspace import Target
 
 
 def reviewed(target: Target, plan: Plan, series: Series) -> Series:
-    """The series, with what each taken pick changes, how that differs from upstream, and its reasons for a draft."""
+    """The series, with what each taken pick changes, and its reasons for a draft."""
     arrived = {pick.commit.sha for pick in series.picks if not pick.is_left_out}
 
     def review(pick: Pick) -> Pick:
         picker = target.source.picker(plan.base)
         paths = tuple(change.path for change in target.fork.repo.changes(pick.before, pick.tree))
         barriers = barrier_files(picker, paths, target.settings.paths.barrier)
-        pick = replace(pick, paths=paths, barrier_files=tuple(sorted(barriers)), interdiff=_diff(picker, plan, pick))
+        pick = replace(pick, paths=paths, barrier_files=tuple(sorted(barriers)))
         if isinstance(plan, MergePlan):
             return replace(pick, cautions=_merge_cautions(target, plan, pick) if pick.action == Action.MERGE else ())
         return pick if pick.action == Action.REVERT else replace(pick, cautions=_cautions(target, plan, pick, arrived))
 
     return replace(series, picks=tuple(review(pick) if pick.is_taken else pick for pick in series.picks))
-
-
-def _diff(picker: Picker, plan: Plan, pick: Pick) -> tuple[FileDifference, ...]:
-    """How the pick differs from upstream's patch, by file. Of a merge, only the files that were edited count."""
-    edited = {each.path for each in (*pick.resolutions, *pick.fixups)}
-    if pick.action == Action.MERGE and not edited:
-        return ()
-    patch = plan.patch_of(picker, pick.action, pick.commit)
-    found = interdiff(picker, patch, pick.before, pick.tree, pick.raw or Merge(pick.tree))
-    marked = {conflict.path for conflict in pick.conflicts}
-    shown = (each for each in found if each.path not in marked and each.path not in pick.dropped)
-    return tuple(each for each in shown if pick.action != Action.MERGE or each.path in edited)
 
 
 def _merge_cautions(target: Target, plan: MergePlan, pick: Pick) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from reactor.gate.cases import read_failures
+from reactor.gate.diagnostics import COLOUR_CODE
 from reactor.gate.run import Cases
 from reactor.settings.schema import Check
 
@@ -30,7 +31,7 @@ _STOP_NOTICE = re.compile(
     r"|Bail out!.*"  # TAP
 )
 _CTEST_PROGRESS = re.compile(r" *(\d{1,9})/(\d{1,9}) Test +#\d+: ")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
 _FAILURE_LIMIT = re.compile(
     r"(?<![\w-])(?:--?(?:maxfail|max-fail(?:ures|s)?|bail|abortx?|exitfirst|stepwise|stop-on-(?:failure|error|defect)"
     r"|fail-?fast|gtest_fail_fast|gtest_break_on_failure)|GTEST_FAIL_FAST|-D\S*skipAfterFailureCount)"
@@ -80,7 +81,7 @@ def _stop_notice(log: Path) -> str | None:
     progress = None
     with log.open(encoding="utf-8", errors="replace") as lines:
         for coloured in lines:
-            line = _COLOUR.sub("", coloured[:1000])
+            line = COLOUR_CODE.sub("", coloured[:1000])
             if notice := _STOP_NOTICE.match(line):
                 return notice[0].strip("! ")[:200]
             progress = _CTEST_PROGRESS.match(line) or progress

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 _EXCERPT_CHARACTERS = 1500
 _LINES_AFTER = 8
 _FRAMES = 8
-_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _CRASH = r"Assertion .* failed|LLVM ERROR: |UNREACHABLE executed|terminate called |ERROR: \w+Sanitizer|Stack dump"
 _ERROR = re.compile(
     r":\d+(?::\d+)?: (?:fatal )?error: "  # gcc, clang, TableGen, MLIR, javac and FileCheck
@@ -72,7 +72,7 @@ def errors_of_a_lit_test(output: str) -> str | None:
 
 
 def _own_lines(output: str) -> list[str]:
-    lines = (line[:2000].removeprefix("# | ") for line in _COLOUR.sub("", output).split("\n"))
+    lines = (line[:2000].removeprefix("# | ") for line in COLOUR_CODE.sub("", output).split("\n"))
     return [line.rstrip() for line in lines if not _TRACE.match(line)]
 
 

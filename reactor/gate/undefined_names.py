@@ -20,12 +20,8 @@ def undefined_names(repo: Repo, changes: Iterable[FileChange]) -> CheckResult:
             for finding, line in _findings(repo, change.new).items()
             if finding not in known
         ]
-    verdict = CheckResult("undefined names", Verdict.PASSED, auxiliary=True)
-    if failures:
-        return CheckResult(
-            verdict.name, Verdict.FAILED, "new in this pick", auxiliary=True, new_failures=tuple(failures)
-        )
-    return verdict
+    verdict, reason = (Verdict.FAILED, "new in this pick") if failures else (Verdict.PASSED, "")
+    return CheckResult("undefined names", verdict, reason, auxiliary=True, new_failures=tuple(failures))
 
 
 def _findings(repo: Repo, blob: Blob | None) -> dict[str, int]:

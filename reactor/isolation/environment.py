@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from reactor.redaction import redact, without_credentials
+from reactor.redaction import SHORTEST_SECRET, redact, without_credentials
 
 # An allowlist, because a workflow's secrets can have any name.
 _TOOLCHAIN = (
@@ -33,7 +33,6 @@ _OTHER_MODEL_KEYS = {
     "grok": ("XAI_API_KEY",),
     "huggingface": ("HF_TOKEN",),
 }
-_SHORTEST_KEY = 8
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
@@ -45,7 +44,7 @@ def _without(variables: Mapping[str, str], patterns: Sequence[str]) -> dict[str,
     secrets = [
         value
         for name, value in os.environ.items()
-        if _matches(name, patterns) and name.endswith(("KEY", "TOKEN")) and len(value) >= _SHORTEST_KEY
+        if _matches(name, patterns) and name.endswith(("KEY", "TOKEN")) and len(value) >= SHORTEST_SECRET
     ]
     return {
         name: value

@@ -106,6 +106,11 @@ def _copy_output(
             latest = (latest + data)[-_CHUNK:]
 
 
+def ending_of(status: int | None) -> str:
+    """What `run_command` gave, in words that follow the command's name."""
+    return "timed out" if status is None else f"ended with exit status {status}"
+
+
 def end_of(log: Path, size: int = 2000) -> str:
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - size))

@@ -12,7 +12,7 @@ from reactor.ledger.contents import Contents
 from reactor.ledger.entry import Claim, Detail, Entry, Evidence, Kind, Standing
 from reactor.ledger.histories import Histories
 from reactor.ledger.replay import ForkRecord, Replay, by_ancestry
-from reactor.ledger.reverts import may_be_reland
+from reactor.ledger.reverts import may_be_reland, versions_and_reverts
 from reactor.ledger.shortcut import MOST_COMMITS, Shortcut
 from reactor.ledger.upstream import UpstreamIndex
 from reactor.model import Branch, Commit, CommitId, Conflict, PickOutcome, State, TreeId
@@ -179,8 +179,7 @@ class Ledger:
         """For a reland, an earlier version of its change that the fork has decided against."""
         if not may_be_reland(commit) or not (steps := self.relands.get(commit)):
             return None
-        # The steps end with a revert, and lack a first version that is older than the merge base.
-        reverts, versions = steps[::-2], steps[-2::-2]
+        versions, reverts = versions_and_reverts(steps)
         whole = self.widened()
         refused = (entry for entry in whole.entries if entry.state.is_refused and entry.commit not in reverts)
         return next((e for e in refused if e.commit in versions or commit in whole.follow_ups(e.commit)), None)

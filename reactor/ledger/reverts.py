@@ -134,7 +134,7 @@ class _EarlierCommits:
         subject = commit.subject
         names = [subject]
         if number := pr_in_subject(subject):
-            names += [f"#{number}", subject.removesuffix(f" (#{number})")]
+            names += [f"#{number}", commit.subject_without_pr]
         if len(commit.parents) > 1:
             names.append(title_of(commit))
         if (start := commit.message.rfind("\nDifferential Revision")) >= 0:
@@ -191,6 +191,11 @@ class RevertChains:
         for commit in reversed(commits):
             if commit.sha in undone_by and undone_by[commit.sha].sha not in self.reverts:
                 self.reverts[commit.sha] = undone_by[commit.sha]
+
+
+def versions_and_reverts(steps: Sequence[Commit]) -> tuple[Sequence[Commit], Sequence[Commit]]:
+    """Splits the steps before a reland, newest first. They lack a first version that is older than the gap."""
+    return steps[-2::-2], steps[::-2]
 
 
 def _relanded_by(commit: Commit, waiting: Mapping[Commit, Sequence[Commit]], project: str | None) -> list[Commit]:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from posixpath import basename
 
 from msgspec import Struct
 
@@ -222,19 +223,15 @@ def pair_files(picker: Picker, commit: Commit, before: TreeId, after: TreeId) ->
     paired = {pairing.upstream for pairing in pairings}
     by_name = defaultdict(list)
     for path in picked:
-        by_name[_name(path)].append(path)
+        by_name[basename(path)].append(path)
     for patch in (patch for patch in upstream if patch not in paired):
         moved = None
         if patch.old_path != patch.path or repo.file(before, patch.path) is None:
-            namesakes = [picked[path] for path in by_name[_name(patch.path)] if path in picked]
+            namesakes = [picked[path] for path in by_name[basename(patch.path)] if path in picked]
             moved = _moved_to(repo, patch, namesakes) or _moved_to(repo, patch, picked.values())
         pairings.append(Pairing(patch, picked.pop(moved.path) if moved else None))
     pairings += (Pairing(None, patch) for patch in picked.values())
     return [pairing for pairing in pairings if pairing.upstream != pairing.picked]
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def _moved_to(repo: Repo, patch: FilePatch, candidates: Iterable[FilePatch]) -> FilePatch | None:

@@ -12,8 +12,7 @@ from reactor.pick.origins import undoes
 from reactor.pick.picker import Picker
 from reactor.pick.source import Source
 from reactor.plan.plan import Findings, Hold
-from reactor.plan.series import Action, Pick, Series
-from reactor.render.text import some
+from reactor.plan.series import Action, Pick, Series, conflict_reason
 from reactor.resolve.resolution import Resolution
 from reactor.settings.patterns import matcher
 
@@ -156,7 +155,7 @@ class Picking:
         if self.held and not insists and (waiting := self._waiting_for_what_it_undoes(pick, merge)):
             return waiting
         if merge == Merge(pick.before):
-            return replace(pick, reason=f"{pick.action}ing it changes nothing")
+            return replace(pick, reason=f"{'reverting' if self._undo else 'picking'} it changes nothing")
         refuse_lfs(self._source, pick, merge.tree)
         return settle(pick, merge)
 
@@ -183,7 +182,7 @@ def taken(picker: Picker, pick: Pick, merge: Merge, resolutions: Iterable[Resolu
         outcome=PickOutcome.CONFLICT if left else PickOutcome.RESOLVED if edits else PickOutcome.CLEAN,
         tree=picker.repo.edit_tree(merge.tree, edits),
         is_taken=True,
-        reason=f"it conflicts in {some((conflict.path for conflict in left), 3)}" if left else "",
+        reason=conflict_reason(left) if left else "",
         conflicts=left,
         resolutions=resolutions,
     )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry
 from reactor.ledger.ledger import Ledger
+from reactor.ledger.reverts import versions_and_reverts
 from reactor.model import Change, Commit, CommitId, Conflict, State
 from reactor.pick.prerequisites import PrerequisiteSearch
 from reactor.pick.source import Source
@@ -272,8 +273,7 @@ def _cancelling_pairs(ledger: Ledger, steps: Sequence[Change], untaken: set[Comm
     singles = {step.sha: step.commits[0] for step in steps if len(step.commits) == 1 and step.sha not in untaken}
     pairs = {sha: revert.sha for sha, revert in ledger.reverts.items()}
     for chain in ledger.relands.values() if len(singles) > 1 else ():
-        # A chain ends with a revert, and may begin with one.
-        pairs |= {version.sha: revert.sha for version, revert in zip(chain[-2::-2], chain[::-2], strict=False)}
+        pairs |= {version.sha: revert.sha for version, revert in zip(*versions_and_reverts(chain), strict=False)}
     return {sha: singles[revert] for sha, revert in pairs.items() if sha in singles and revert in singles}
 
 

@@ -1,12 +1,13 @@
 """What came of a plan's steps, as trees. The commits are written later."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
 
 from reactor.model import Change, Commit, CommitId, Conflict, Merge, PickOutcome, State, TreeId
-from reactor.pick.interdiff import FileDifference
 from reactor.pick.route import Waypoint
+from reactor.render.text import some
 from reactor.resolve.resolution import Confidence, Resolution, ResolvedBy
 
 LEFT_OUT_BY_A_PERSON = "a person left it out"
@@ -78,10 +79,8 @@ class Pick(Struct, frozen=True, kw_only=True):
     route: tuple[Waypoint, ...] = ()
     # Why a resolver left it as it is.
     complaints: tuple[str, ...] = ()
-    # What the review of a taken pick found: the files that it changes, how it differs from upstream's patch, and its
-    # reasons for a draft.
+    # What the review of a taken pick found: the files that it changes, and its reasons for a draft.
     paths: tuple[str, ...] = ()
-    interdiff: tuple[FileDifference, ...] = ()
     cautions: tuple[str, ...] = ()
     # Those of its files that `paths.barrier` lists.
     barrier_files: tuple[str, ...] = ()
@@ -142,10 +141,15 @@ class Series(Struct, frozen=True):
         return [pick for pick in self.picks if pick.is_left_out]
 
     @property
+    def kept_out(self) -> list[CommitId]:
+        """The commits that a merge makes ancestors, without their change. It may even end at one."""
+        return [pick.commit.sha for pick in self.picks if pick.action == Action.LEAVE_OUT]
+
+    @property
     def brought(self) -> list[Pick]:
-        """The picks whose change the branch brings. A merge may end at a commit that it keeps out."""
-        kept_out = {pick.commit.sha for pick in self.picks if pick.action == Action.LEAVE_OUT}
+        """The picks whose change the branch brings."""
         arrived = (pick for pick in self.picks if pick.arrives and pick.action != Action.REVERT)
+        kept_out = set(self.kept_out)
         return [pick for pick in arrived if pick.commit.sha not in kept_out]
 
     @property
@@ -173,6 +177,10 @@ class Series(Struct, frozen=True):
             return PickOutcome.CLEAN
         is_excluded = outcomes == {PickOutcome.EXCLUDED} or any(pick.decision for pick in self.picks)
         return PickOutcome.EXCLUDED if is_excluded else PickOutcome.PRESENT
+
+
+def conflict_reason(conflicts: Iterable[Conflict]) -> str:
+    return f"it conflicts in {some((conflict.path for conflict in conflicts), 3)}"
 
 
 def key_of(action: Action, sha: CommitId) -> str:

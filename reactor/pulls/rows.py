@@ -8,7 +8,8 @@ from msgspec import Struct
 from reactor.git.history import Lines
 from reactor.git.repo import Repo
 from reactor.git.runner import encode
-from reactor.model import Blob, Commit, CommitId
+from reactor.model import Blob, Commit, CommitId, Merge
+from reactor.pick.interdiff import interdiff
 from reactor.pick.picker import Picker
 from reactor.plan.plan import Plan
 from reactor.plan.series import Action, Pick, Series
@@ -40,10 +41,12 @@ def pick_rows(
     for pick, caution in cautions(plan, series, settings):
         doubts.setdefault(pick.key, []).append(wording.harmless(caution))
     names = {commit.sha: commit.name for commit in plan.commits}
+    brought = {pick.key for pick in series.brought}
     rows = []
     for pick in series.picks:
         sha = written.get(pick.key)
         row: dict[str, Any] = _row(wording, plan, series, pick, names) | {
+            "brought": pick.key in brought,
             "commit": sha,
             "commit_url": fork.link(None, sha) if fork and sha else None,
             "doubts": doubts.get(pick.key, []),
@@ -57,7 +60,7 @@ def _row(wording: Wording, plan: Plan, series: Series, pick: Pick, names: dict[C
     picker, findings = wording.source.picker(plan.base), plan.findings
     revert = findings.reverts.get(pick.commit.sha)
     undone = next((sha for sha, each in findings.reverts.items() if each.sha == pick.commit.sha), None)
-    beyond, diff = set(pick.edits_beyond_conflicts), {each.path: str(each) for each in pick.interdiff}
+    beyond, diff = set(pick.edits_beyond_conflicts), _interdiff(picker, plan, pick)
     by_tools = {each.path for each in pick.resolutions if each.by in (ResolvedBy.MODEL, ResolvedBy.COMMAND)}
     tests = [path for path in diff if path in by_tools and may_serve_tests(path)]
 
@@ -74,7 +77,7 @@ def _row(wording: Wording, plan: Plan, series: Series, pick: Pick, names: dict[C
         "name": pick.name,
         "link": wording.link(pick.change.pr, pick.commit),
         "subject": wording.harmless(pick.commit.subject),
-        "title": wording.harmless(pick.commit.subject).removesuffix(f" (#{pick.change.pr})"),
+        "title": wording.harmless(pick.commit.subject_without_pr),
         "quote": wording.quoted(pick.commit),
         "outcome": pick.outcome,
         "action": pick.action,
@@ -106,11 +109,21 @@ def _row(wording: Wording, plan: Plan, series: Series, pick: Pick, names: dict[C
     }
 
 
+def _interdiff(picker: Picker, plan: Plan, pick: Pick) -> dict[str, str]:
+    """How the pick differs from upstream's patch, by file. Of a merge, only the files that were edited count."""
+    edited = {each.path for each in (*pick.resolutions, *pick.fixups)}
+    if not pick.is_taken or (pick.action == Action.MERGE and not edited):
+        return {}
+    patch = plan.patch_of(picker, pick.action, pick.commit)
+    found = interdiff(picker, patch, pick.before, pick.tree, pick.raw or Merge(pick.tree))
+    told_elsewhere = {*(conflict.path for conflict in pick.conflicts), *pick.dropped}
+    shown = (each for each in found if each.path not in told_elsewhere)
+    return {each.path: str(each) for each in shown if pick.action != Action.MERGE or each.path in edited}
+
+
 def differences(picker: Picker, pick: Pick) -> list[Difference]:
     fixed_up = {each.path for each in pick.fixups}
-    kinds = {
-        "Edited where there was no conflict": set(pick.edits_beyond_conflicts),
-    }
+    kinds = {"Edited where there was no conflict": set(pick.edits_beyond_conflicts)}
     for fixup in pick.fixups:
         kinds.setdefault(fixup.action.removesuffix("."), set()).add(fixup.path)
     if pick.action == Action.PICK:

@@ -100,8 +100,7 @@ def carried_message(commit: Commit, trailers: Sequence[str]) -> str:
 def merge_trailers(series: Series) -> list[str]:
     """What a merge brings and what it keeps out. The PR has these too, since a squash may keep only its text."""
     assert series.merge
-    kept_out = (pick for pick in series.picks if pick.action == Action.LEAVE_OUT)
-    return [Trailer.MERGES.line(series.merge.commit.sha), *(Trailer.REVERTS.line(each.commit.sha) for each in kept_out)]
+    return [Trailer.MERGES.line(series.merge.commit.sha), *map(Trailer.REVERTS.line, series.kept_out)]
 
 
 def pick_trailers(pick: Pick) -> list[str]:

@@ -19,7 +19,7 @@ from reactor.resolve.checking import is_protected
 from reactor.resolve.markers import split_lines
 from reactor.resolve.resolution import Resolution, ResolvedBy
 from reactor.resolve.rules import FileKind, Items, MergedRegion, Splice, apply, propose, regions
-from reactor.source.layout import gist, layout_of, uses_crlf
+from reactor.source.layout import gist, layout_of, uses_crlf, with_crlf
 from reactor.source.lexer import bracket_balance, lines_in_long_strings
 from reactor.source.names import defined_name, is_import, names_in
 from reactor.source.paths import may_serve_tests
@@ -55,7 +55,7 @@ def resolve_file(repo: Repo, conflict: Conflict) -> Resolution | None:
     data = encode("".join(lines))
     # Line ends are merged apart from the lines, as the mode is: the side that changed them decides.
     if theirs.has_crlf if ours.has_crlf == base.has_crlf else ours.has_crlf:
-        data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        data = with_crlf(data)
 
     usual_reason = "a closer comparison than git's merge shows that the two sides' edits do not collide"
     if ours.has_crlf != theirs.has_crlf:

@@ -10,11 +10,11 @@ from reactor.git.checkout import Checkout
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError, encode
 from reactor.isolation.environment import inherited
-from reactor.isolation.process import end_of, run_command
+from reactor.isolation.process import end_of, ending_of, run_command
 from reactor.isolation.sandbox import NO_SANDBOX, Sandbox, is_missing
 from reactor.model import Blob, Merge, Progress
 from reactor.pick.picker import Picker
-from reactor.redaction import redact
+from reactor.redaction import SHORTEST_SECRET, redact
 from reactor.remotes.fork import Fork
 from reactor.render.text import some
 from reactor.resolve.brief import write_brief
@@ -23,7 +23,6 @@ from reactor.resolve.resolution import Answer, Confidence, Resolution, ResolvedB
 from reactor.settings.schema import ResolverSettings
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 _REPORT_BYTES = 1 << 16
 _SHOWN_OUTPUT = 300
 
@@ -65,7 +64,7 @@ class CommandResolver:
         )
         sandbox = Sandbox(clone=picker.repo, work=checkout.work, share=task.share, readable=[folder / "brief.md"])
         passed = inherited(settings.pass_env)
-        keys = [value for name, value in passed.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET]
+        keys = [value for name, value in passed.items() if _SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET]
         variables = {
             **passed,
             **sandbox.own_home(),
@@ -94,9 +93,8 @@ class CommandResolver:
                 complaint=f"resolver.command declined: {reason or 'no reason given'}", confidence=report.confidence
             )
         if status != 0:
-            ending = "timed out" if status is None else f"ended with exit status {status}"
             output = _masked(end_of(folder / "log"), keys)[-_SHOWN_OUTPUT:]
-            return Answer(complaint=f"resolver.command {ending}: {output}")
+            return Answer(complaint=f"resolver.command {ending_of(status)}: {output}")
 
         try:
             edits = _edits(picker.repo, checkout, merge)

@@ -17,7 +17,7 @@ from reactor.resolve.checking import Permissions, is_plain_path
 from reactor.resolve.markers import marked_blocks, sides_of, split_lines
 from reactor.resolve.material import UpstreamPatch
 from reactor.resolve.resolution import Task, has_markers, sides
-from reactor.source.layout import uses_crlf
+from reactor.source.layout import uses_crlf, with_crlf
 from reactor.source.paths import may_serve_tests
 
 _TOP = ("", ".", "./", "/")
@@ -228,7 +228,7 @@ class TreeEditor:
             raise EditorError("That text is not valid Unicode.") from error
         old = self._files.get(path)
         if old and uses_crlf(self._repo.content(old)):
-            data = data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+            data = with_crlf(data)
         return self._set(path, Blob(old.mode if old else "100644", self._repo.write_blob(data)))
 
     def _set(self, path: str, blob: Blob | None) -> str:

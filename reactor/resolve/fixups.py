@@ -11,7 +11,7 @@ from reactor.git.checkout import Checkout
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError, encode
 from reactor.isolation.environment import inherited
-from reactor.isolation.process import end_of, run_command
+from reactor.isolation.process import end_of, ending_of, run_command
 from reactor.isolation.sandbox import NO_SANDBOX, Sandbox, is_missing
 from reactor.model import FileChange, Progress, TreeId
 from reactor.redaction import redact
@@ -126,8 +126,7 @@ def _run(fixup: Fixup, changes: Sequence[FileChange], checkout: Path, sandbox: S
         except OSError as error:
             return f"did not run: {error}."
         if status != 0:
-            ending = "timed out" if status is None else f"ended with exit status {status}"
-            return f"{ending}, so its edits were not used: {redact(end_of(log))[-_SHOWN_OUTPUT:]}"
+            return f"{ending_of(status)}, so its edits were not used: {redact(end_of(log))[-_SHOWN_OUTPUT:]}"
     return None
 
 

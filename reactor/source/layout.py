@@ -35,6 +35,10 @@ def uses_crlf(data: bytes) -> bool:
     return 0 < data.count(b"\r\n") == data.count(b"\n")
 
 
+def with_crlf(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+
+
 def gist(line: str) -> str:
     """Reduces a line to its names and numbers, which other spacing or quotes leave alone. A lone bracket gives ""."""
     return " ".join(re.findall(r"\w+", line))

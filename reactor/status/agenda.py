@@ -67,7 +67,7 @@ class Mention(Struct, frozen=True):
 
     @classmethod
     def of(cls, commit: Commit) -> "Mention":
-        return cls(commit.sha, commit.pr, commit.name, shorten(commit.subject.removesuffix(f" (#{commit.pr})"), 80))
+        return cls(commit.sha, commit.pr, commit.name, shorten(commit.subject_without_pr, 80))
 
 
 class Concern(Struct, frozen=True, kw_only=True):
@@ -174,9 +174,15 @@ def _state_of(ours: OurPull, patience: float) -> tuple[Urgency, str] | None:
 
 
 def _about_pull(pull: PullRequest, urgency: Urgency, what: str, command: str) -> Concern:
-    date = int(datetime.fromisoformat(pull.created or pull.updated).timestamp())
-    concern = Concern(urgency=urgency, what=what, command=command, date=date)
-    return replace(concern, pull_number=pull.number, pull_url=pull.url, pull_title=shorten(pull.title, 80))
+    return Concern(
+        urgency=urgency,
+        what=what,
+        command=command,
+        date=int(datetime.fromisoformat(pull.created or pull.updated).timestamp()),
+        pull_number=pull.number,
+        pull_url=pull.url,
+        pull_title=shorten(pull.title, 80),
+    )
 
 
 class _Survey:

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from reactor import limits
-from reactor.git.history import changed_paths
 from reactor.ledger.entry import Entry
 from reactor.model import Commit, CommitId, Conflict, Progress, State
 from reactor.remotes.location import Project
@@ -81,7 +80,7 @@ class _TargetView:
         self._held_up = status.trial.held_up()
         for blocker in status.blockers:
             self._held_up[blocker.commit.sha] = {commit.sha for commit in blocker.blocks}
-        self._paths = changed_paths(ledger.source.repo, [row.entry.commit for row in status.rows])
+        self._paths = ledger.paths_of([row.entry.commit for row in status.rows])
         by_weight = sorted(status.rows, key=lambda row: -len(self._held_up.get(row.entry.commit.sha, ())))
         conflicts = [(row.entry.commit, each) for row in by_weight for each in _conflicts(row)][:_MOST_CAUSES]
         if conflicts:
@@ -125,7 +124,7 @@ class _TargetView:
         """An upstream commit that the page mentions."""
         return {
             "name": commit.name,
-            "subject": commit.subject.removesuffix(f" (#{commit.pr})"),
+            "subject": commit.subject_without_pr,
             "date": day(commit.committed),
             "state": self._ledger.entry(commit).state,
             "row": commit.sha[:12] if commit.sha in self._listed else None,

@@ -8,8 +8,6 @@ from msgspec import Struct
 
 from reactor.errors import UsageError
 from reactor.forge.protocol import PullRequest
-from reactor.git.history import changed_paths
-from reactor.git.repo import Repo
 from reactor.ledger.entry import Entry, Evidence
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.overview import DAY, Overview, overview
@@ -169,7 +167,7 @@ def _rows(ledger: Ledger, query: Query, progress: Progress) -> list[Row]:
         entries = ledger.lacking_follow_ups if query.follow_ups else ledger.entries
     entries = [entry for entry in entries if _fits(ledger, entry, query)]
     if query.paths:
-        entries = entries_touching(ledger.source.repo, entries, query.paths)
+        entries = _touching(ledger, entries, query.paths)
     forecasts = {}
     if query.forecast:
         waiting = [
@@ -211,8 +209,8 @@ def _fits(ledger: Ledger, entry: Entry, query: Query) -> bool:
     return not query.follow_ups or bool(ledger.missing_follow_ups(entry))
 
 
-def entries_touching(repo: Repo, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
-    paths = changed_paths(repo, [entry.commit for entry in entries])
+def _touching(ledger: Ledger, entries: Sequence[Entry], patterns: Sequence[str]) -> list[Entry]:
+    paths = ledger.paths_of([entry.commit for entry in entries])
     return [entry for entry in entries if any(map(matcher(tuple(patterns)), paths[entry.commit.sha]))]
 
 

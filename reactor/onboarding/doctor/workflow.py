@@ -39,7 +39,7 @@ def examine_workflow(fork: Fork, settings: Settings, ci: ForkCi, upstream_addres
             if job.runs_reactor:
                 yield from _age(workflow, job)
                 yield from _permissions(workflow, job, settings)
-                yield from _needs_of_settings(workflow, job, settings)
+                yield from _model_key(workflow, job, settings)
     if settings.tests.ci:
         yield from _wake_ups(callers, ci, settings)
     if is_local_path(upstream_address):
@@ -117,7 +117,7 @@ def _permissions(workflow: Workflow, job: Job, settings: Settings) -> Iterator[F
         )
 
 
-def _needs_of_settings(workflow: Workflow, job: Job, settings: Settings) -> Iterator[Finding]:
+def _model_key(workflow: Workflow, job: Job, settings: Settings) -> Iterator[Finding]:
     if settings.resolver.model and not settings.resolver.base_url and not _passes_model_key(job):
         yield WORKFLOW.warning(
             f"{workflow.path} passes no `model-key`, so resolver.model cannot run there.",
