@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from typer import Option
 
 from reactor.cli import options as o
-from reactor.cli.summary import finish, show_progressed
+from reactor.cli.summary import finish
 from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
-from reactor.engine.inputs import Inputs
-from reactor.engine.pause import hand_over, keys_of
+from reactor.engine.inputs import Inputs, keys_of
 from reactor.engine.requests import only_one
 from reactor.errors import UsageError
 from reactor.plan.choosing import CatchUp
@@ -137,6 +136,10 @@ def _carry_out(terminal: Terminal, engine: Engine, requests: list[Request], paus
     """`pauses` says where to stop for the person, if anywhere."""
     if pauses is None:
         finish(terminal, [engine.carry_out(request) for request in requests])
+    # These would slow the start of every run that cannot pause.
+    from reactor.cli.stop import show_progressed
+    from reactor.engine.pause import hand_over
+
     progressed = hand_over(engine, only_one(requests), pauses)
     show_progressed(terminal, progressed)
     raise typer.Exit(progressed.result.exit)

@@ -9,7 +9,8 @@ from typer import Option
 
 from reactor.cli import options as o
 from reactor.cli.status import show_status
-from reactor.cli.summary import show_result, show_stop
+from reactor.cli.stop import show_stop
+from reactor.cli.summary import show_result
 from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
 from reactor.engine.inputs import Inputs

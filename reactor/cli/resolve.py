@@ -9,11 +9,11 @@ from msgspec.structs import asdict, replace
 from typer import Option
 
 from reactor.cli import options as o
-from reactor.cli.summary import show_progressed
+from reactor.cli.stop import show_progressed
 from reactor.cli.terminal import Terminal
 from reactor.engine.engine import Engine
-from reactor.engine.inputs import Inputs
-from reactor.engine.pause import Continuation, Pause, hand_over, keys_of
+from reactor.engine.inputs import Inputs, keys_of
+from reactor.engine.pause import Continuation, Pause, hand_over
 from reactor.engine.requests import changes_of, only_one
 from reactor.engine.run import Tools
 from reactor.engine.store import PauseFiles, find_paused, open_clone

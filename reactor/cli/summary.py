@@ -1,16 +1,13 @@
 """A run's result, for people."""
 
-import shlex
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import typer
 
 from reactor.cli.terminal import Terminal
-from reactor.engine.pause import Progressed
-from reactor.engine.result import Delivery, Result, commits_json, results_json
-from reactor.engine.stop import Stop
+from reactor.engine.result import Delivery, Result, results_json
 from reactor.errors import worst_exit
 from reactor.gate.diagnostics import headline
 from reactor.gate.report import Report, Verdict
@@ -38,22 +35,6 @@ def finish(terminal: Terminal, results: Sequence[Result]) -> NoReturn:
     raise typer.Exit(worst_exit(result.exit for result in results))
 
 
-def show_progressed(terminal: Terminal, progressed: Progressed) -> None:
-    result, stop = progressed.result, progressed.stop
-    if not (stop and result.stop):
-        show_result(terminal, result)
-    if stop:
-        show_stop(terminal, result, stop)
-    if progressed.worktree:
-        terminal.say(f"\n  cd {shlex.quote(str(progressed.worktree))}", "bold")
-        terminal.say("Edit the files there, then run `reactor continue`. To give up, run `reactor abort`.")
-        if result.request.policy.leaves_out:
-            decisions = ", `--defer TEXT` or `--wont-port TEXT`" if result.request.policy.is_bundle else ""
-            terminal.say(f"To leave this pick out: `continue --skip`{decisions}. To hand over: `continue --publish`.")
-    worktree = str(progressed.worktree) if progressed.worktree else None
-    terminal.document({**results_json([result]), "worktree": worktree, "stop": _stop_json(stop) if stop else None})
-
-
 def show_result(terminal: Terminal, result: Result) -> None:
     style = "yellow" if result.series and result.series.left_out and result.series.taken else _STYLES[result.outcome]
     terminal.say(_headline(result), f"bold {style}")
@@ -65,7 +46,7 @@ def show_result(terminal: Terminal, result: Result) -> None:
         terminal.say(f"  Needs: {some(needs, 40)}. Add --with-deps to take {'them' if needs[1:] else 'it'} too.")
     if result.text:
         show_tests(terminal, result.report)
-    _show_warnings(terminal, result)
+    show_warnings(terminal, result)
     if result.error:
         terminal.say(f"  error: {result.error.message}", "red")
     show_delivery(terminal, result.delivery, result.branch, result.text)
@@ -153,53 +134,15 @@ def _show_pick(terminal: Terminal, result: Result, pick: Pick) -> None:
     if result.plan and result.series:
         for verb, later in zip(("reverted", "fixed"), result.plan.lacking_follow_ups(result.series, pick), strict=True):
             details += [f"upstream later {verb} it in {some(commit.name for commit in later)}"] if later else []
-    _show_lines(terminal, details, " " * (4 if alone else 11))
+    show_lines(terminal, details, " " * (4 if alone else 11))
 
 
-def show_stop(terminal: Terminal, result: Result, stop: Stop) -> None:
-    pick, request = stop.pick, result.request
-    place = f", commit {stop.position} of {stop.total}" if stop.total > 1 and not request.merge else ""
-    terminal.say(f"{pick.name} → {request.target}: stopped{place}", "bold red" if pick.conflicts else "bold")
-    terminal.say(f"  {shorten(one_line(pick.commit.subject), 90)}")
-    files = [f"{conflict.path}: {conflict.kind}" for conflict in pick.conflicts]
-    _show_lines(terminal, files + [f"{each.path}: {each.action}" for each in pick.resolutions], "    ")
-    causes = [f"The fork's side is from {c.sha[:12]} {shorten(c.subject, 70)}" for c in stop.causes[:3]]
-    _show_lines(terminal, causes, "  ")
-    if stop.missing:
-        terminal.say(
-            f"  It builds on {some((commit.name for commit in stop.missing), 10)}, which {request.target} lacks."
-        )
-    reasons = [f"{commit.name} is {why}" for commit in stop.missing if (why := stop.reasons.get(commit.sha))]
-    _show_lines(terminal, reasons, "    ")
-    if stop.waiting:
-        names = some(commit.name for commit in stop.waiting)
-        terminal.say(f"  Waiting on it: {plural(len(stop.waiting), 'later pick')} ({names})")
-    terminal.say(f"  Brief: {stop.brief}")
-    if result.stop:
-        _show_warnings(terminal, result)
-
-
-def _stop_json(stop: Stop) -> dict[str, Any]:
-    return {
-        "pr": stop.pick.change.pr,
-        "sha": stop.pick.commit.sha,
-        "position": stop.position,
-        "total": stop.total,
-        "conflicts": [conflict.path for conflict in stop.pick.conflicts],
-        "causes": [commit.sha for commit in stop.causes],
-        "needs": commits_json(stop.missing),
-        "reasons": {sha: why for sha, why in stop.reasons.items() if why},
-        "waiting": commits_json(stop.waiting),
-        "brief": str(stop.brief),
-    }
-
-
-def _show_warnings(terminal: Terminal, result: Result) -> None:
+def show_warnings(terminal: Terminal, result: Result) -> None:
     for warning in result.warnings:
         terminal.say(f"  Warning: {one_line(warning)}", "yellow")
 
 
-def _show_lines(terminal: Terminal, lines: Sequence[str], indent: str) -> None:
+def show_lines(terminal: Terminal, lines: Sequence[str], indent: str) -> None:
     for line in lines[:_MOST_SHOWN]:
         terminal.say(f"{indent}{one_line(line)}")
     if lines[_MOST_SHOWN:]:

@@ -92,6 +92,10 @@ class Inputs(Struct, frozen=True, kw_only=True):
         return replace(self, answers=self.answers | answers | own, fixups=self.fixups | other.fixups)
 
 
+def keys_of(changes: Iterable[Change]) -> frozenset[str]:
+    return frozenset(commit.sha for change in changes for commit in change.commits)
+
+
 def combined(found: Inputs, own: Inputs, changes: Sequence[Change], *, is_merge: bool = False) -> Inputs:
     """Joins what the fork's branches hold with what this clone has put in.
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from reactor.engine.by_hand import WorktreeReader
 from reactor.engine.engine import Engine
-from reactor.engine.inputs import REFUSAL, Inputs, Skip, record_of
+from reactor.engine.inputs import REFUSAL, Inputs, Skip, keys_of, record_of
 from reactor.engine.result import Result
 from reactor.engine.run import Run
 from reactor.engine.stop import Stop, describe_stop, why_missing
@@ -21,7 +21,7 @@ from reactor.errors import UsageError
 from reactor.gate.report import Verdict
 from reactor.git.merge import with_conflict_style
 from reactor.git.repo import EMPTY_TREE
-from reactor.model import Change, CommitId, Merge, PickOutcome, State, TreeId
+from reactor.model import CommitId, Merge, PickOutcome, State, TreeId
 from reactor.plan.request import Options, Origin, Policy, Request, check_note
 from reactor.plan.series import Action, Pick, Series, conflict_reason
 from reactor.pulls.trailers import trailers_of
@@ -47,10 +47,6 @@ class Progressed(Struct, frozen=True):
     # Where the person's work goes on; None once there is nothing left to do there.
     worktree: Path | None = None
     stop: Stop | None = None
-
-
-def keys_of(changes: Iterable[Change]) -> frozenset[str]:
-    return frozenset(commit.sha for change in changes for commit in change.commits)
 
 
 def hand_over(engine: Engine, request: Request, own: Inputs) -> Progressed:

@@ -2,8 +2,6 @@
 
 from reactor.model import Progress
 from reactor.remotes.fork import Fork
-from reactor.resolve.command import CommandResolver
-from reactor.resolve.model import ModelResolver
 from reactor.resolve.providers import find_endpoint, protect_key
 from reactor.resolve.resolution import Resolver
 from reactor.settings.schema import ResolverSettings
@@ -13,9 +11,14 @@ def configured_resolvers(fork: Fork, settings: ResolverSettings, progress: Progr
     """Call it once for a run, whose budget the model's resolver keeps, and before any check or fixup runs."""
     protect_key(settings)
     resolvers: list[Resolver] = []
+    # Each is imported only for a fork that has it, since imports are half of a small backport's time.
     if settings.command:
+        from reactor.resolve.command import CommandResolver
+
         resolvers.append(CommandResolver(fork, settings, progress))
     if settings.model:
+        from reactor.resolve.model import ModelResolver
+
         resolvers.append(ModelResolver(fork, settings, progress))
     return resolvers
 
