@@ -104,7 +104,7 @@ class TipCheck:
         """For each commit, the parts that are missing from the tip, and were not from the tree that it landed in."""
         contents = self._contents
         asked = {
-            original: (f"gone {original.sha} {landing}", (self._files_at_tip(original), original in no_ops))
+            original: (f"gone {original.sha} {landing}", (self._history_of_files(original), original in no_ops))
             for original, landing in landings.items()
         }
         known = {original: contents.recall(*asked[original], tuple[PartName, ...]) for original in landings}
@@ -177,7 +177,7 @@ class TipCheck:
             for path, _ in (*gone, *lacking)
         }
         shas = {path: [each.sha for each in commits] for path, commits in later.items()}
-        question = self._files_at_tip(original), gone, lacking, evidence.outcome, shas
+        question = self._history_of_files(original), gone, lacking, evidence.outcome, shas
         subject = f"today {original.sha} {landing}"
         return self._contents.cached(subject, question, Today, lambda: self._today(original, gone, evidence, later))
 
@@ -235,7 +235,7 @@ class TipCheck:
         def look() -> list[Sight]:
             return [self._sight(part, self._tip) for part in all_parts(self._contents, original)]
 
-        return self._contents.cached(f"sights {original.sha}", self._files_at_tip(original), list[Sight], look)
+        return self._contents.cached(f"sights {original.sha}", self._history_of_files(original), list[Sight], look)
 
     def _sight(self, part: Part, commit: CommitId) -> Sight:
         return part.sight_in(self._file_in(commit, part.change))
@@ -249,15 +249,16 @@ class TipCheck:
             self._at_tip[path] = self._repo.file(self._tip, path)
         return self._at_tip[path]
 
-    def _files_at_tip(self, original: Commit) -> str:
-        """Text that changes whenever one of the commit's files does."""
+    def _history_of_files(self, original: Commit) -> str:
+        """Text that changes whenever one of the commit's files does, even back to what it was."""
         return " ".join(map(self._version_at_tip, self._contents.taken_paths(original)))
 
     def _version_at_tip(self, path: str) -> str:
         # An absent file may live on under another name.
         name = path if self._file_at_tip(path) else self._files.name_in(self._tip, path)
         file = self._file_at_tip(name) if name else None
-        return f"{name}:{file.mode}{file.oid}" if file else f"{name}:"
+        last_writer = "".join(writer.sha for writer in self._files.writers(name or path)[-1:])
+        return f"{name}:{last_writer}:{file.mode}{file.oid}" if file else f"{name}:{last_writer}"
 
     @cached_property
     def _merge_base(self) -> CommitId:
