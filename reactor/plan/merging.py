@@ -16,7 +16,7 @@ from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
 from reactor.plan.choosing import whole_changes
 from reactor.plan.plan import Findings, MergePlan, Unwanted
-from reactor.plan.planner import descends_from, relands_what_was_refused, was_rewritten_since
+from reactor.plan.planner import descends_from, may_have_landed, relands_what_was_refused, was_rewritten_since
 from reactor.plan.request import Request
 from reactor.render.text import shorten
 
@@ -57,6 +57,7 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
     unwanted = {entry.commit.sha: Unwanted(entry.commit, _why_not(ledger, entry)) for entry in refused}
     coming = [entry.commit for entry in entries if entry.commit.sha not in unwanted]
     cautions = {commit.sha: caution for commit in coming if (caution := relands_what_was_refused(ledger, commit))}
+    cautions |= {entry.commit.sha: caution for entry in entries if (caution := may_have_landed(entry))}
     return replace(
         plan,
         steps=tuple(Change.of(entry.commit) for entry in entries),

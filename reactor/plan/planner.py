@@ -107,6 +107,14 @@ def relands_what_was_refused(ledger: Ledger, commit: Commit) -> str | None:
     )
 
 
+def may_have_landed(entry: Entry) -> str | None:
+    """A caution for a commit that has landed, but not for sure. A person may have taken the rest out on purpose."""
+    evidence = entry.evidence
+    if entry.state != State.LANDED or evidence is None or evidence.sure:
+        return None
+    return f"{entry.commit.name} may have landed (evidence: {evidence.kind}), but {evidence.reason}. Check that first."
+
+
 def descends_from(repo: Repo, newer: CommitId, older: CommitId) -> bool:
     """Whether `older` is in the history of `newer`. A force-push may have left the clone without either."""
     return newer == older or (repo.has(newer) and repo.has(older) and repo.is_ancestor(older, newer))
@@ -160,10 +168,8 @@ class _Known:
         commit, evidence = entry.commit, entry.evidence
         if evidence is None or evidence.commit is None:
             return
-        if not evidence.sure:
-            self.cautions[commit.sha] = (
-                f"{commit.name} may have landed (evidence: {evidence.kind}), but {evidence.reason}. Check that first."
-            )
+        if caution := may_have_landed(entry):
+            self.cautions[commit.sha] = caution
         else:
             self.present[commit.sha] = f"it landed in {evidence.commit[:12]} (evidence: {evidence.kind})"
 

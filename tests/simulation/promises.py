@@ -10,7 +10,7 @@ from tests.simulation.oracle import CI_CHECKS, LEAK, Change, tokens_in_clone
 PROMISES = {}
 MOST_POLLS_THAT_WRITE = 3
 CONVICTED = re.compile(r"^Reactor Skipped Revision: (\w{40})\n  Reason: failed", re.MULTILINE)
-SAYS_SO = re.compile(r"(?i)revert|wont-port|defer|refus|backed .*out|back-out|no longer|rewr[io]t")
+SAYS_SO = re.compile(r"(?i)revert|wont-port|defer|refus|backed .*out|back-out|no longer|rewr[io]t|may have landed")
 
 
 class BrokenPromiseError(AssertionError):
