@@ -11,12 +11,12 @@ from reactor.ledger.overview import closed_pulls, closed_since
 from reactor.model import Branch, Commit, CommitId, State
 from reactor.plan.backout import plan_backout
 from reactor.plan.merging import plan_merge
-from reactor.plan.plan import MergePlan, Plan
+from reactor.plan.plan import MergePlan, PickPlan, Plan
 from reactor.plan.planner import descends_from, plan_picks
 from reactor.plan.rebasing import plan_rebase
 from reactor.plan.request import Origin, Policy, Request, Tips
 from reactor.pulls.decide import free_branch
-from reactor.pulls.read import BranchKind, OurPull, PullReader, branch_name, short_name
+from reactor.pulls.read import BranchKind, OurPull, PullReader, branch_name, kind_of_branch, short_name
 from reactor.storage import digest
 from reactor.workspace import Target, Workspace
 
@@ -93,6 +93,10 @@ class Observer:
                 if each.name in target.fork.listing.branches
             ]
             return plan_backout(request, self.ledger(target, request.commits), elsewhere)
+        plan = self._plan_picks(request, target)
+        return replace(plan, findings=replace(plan.findings, taken_over=self._taken_over(plan, target)))
+
+    def _plan_picks(self, request: Request, target: Target) -> PickPlan:
         if not _minds_other_pulls(request):
             history = self.history_with_squashes(target, request.commits)
             return plan_picks(request, history, history, target.settings)
@@ -101,9 +105,24 @@ class Observer:
         others = self.history(target).with_pulls(pulls)
         return plan_picks(request, self.ledger(target, only_merged=True), others, target.settings)
 
+    def _taken_over(self, plan: PickPlan, target: Target) -> dict[CommitId, int]:
+        """The steps that a bundle's PR lacks and another open PR holds, each with that PR."""
+        lease = plan.request.lease
+        if lease is None or not _renews_a_bundle(plan.request):
+            return {}
+        held = self.pulls.at(target.name, lease.branch).picks
+        rivals = (pull for pull in self.pulls.proposals() if kind_of_branch(pull.head) != BranchKind.PROBE)
+        ledger = self.history(target).with_pulls(pull for pull in rivals if pull.number != lease.pull)
+        return {
+            step.sha: entry.evidence.pull_request
+            for step in plan.steps
+            for entry in (ledger.entry(commit) for commit in step.commits if commit.sha not in held)
+            if entry.is_under_review and entry.evidence and entry.evidence.pull_request
+        }
+
     def digest(self, request: Request) -> str:
         """A digest of all that `plan` depends on, beside the request."""
-        pulls = self.pulls.open_pulls() if _minds_other_pulls(request) else []
+        pulls = self.pulls.open_pulls() if _minds_other_pulls(request) or _renews_a_bundle(request) else []
         return digest(self.tips(self.target_of(request)), [(pull.number, pull.head_sha) for pull in pulls])
 
     def leased(self, request: Request) -> tuple[Plan, OurPull]:
@@ -168,6 +187,10 @@ class Observer:
         if key not in self._closed:
             self._closed[key] = closed_pulls(forge, history.entries)
         return [*self.pulls.proposals(), *self._closed[key]]
+
+
+def _renews_a_bundle(request: Request) -> bool:
+    return request.origin == Origin.UPKEEP and request.policy.is_bundle
 
 
 def _minds_other_pulls(request: Request) -> bool:

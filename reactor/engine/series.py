@@ -139,6 +139,8 @@ class _RunPicking:
             return self._picking.left_out(
                 step, PickOutcome.EXCLUDED, f"it reverts {undone.name}, which is left out too"
             )
+        if pull := self._plan.findings.taken_over.get(step.sha):
+            return self._picking.waiting(step, f"PR {pull} holds it by now")
         if known := self._cache.get(self._cache_key(step)):
             return known
         wanted = len(self._resolving.wanted)

@@ -104,8 +104,11 @@ class Picking:
         barrier = self._findings.barred.get(change.sha) or self._barrier
         if barrier is None or change.sha in self._findings.present:
             return ()
-        picks = self.left_out(change, PickOutcome.BLOCKED, f"it follows the barrier {barrier}")
-        return tuple(replace(pick, is_recorded=False) for pick in picks)
+        return self.waiting(change, f"it follows the barrier {barrier}")
+
+    def waiting(self, change: Change, reason: str) -> tuple[Pick, ...]:
+        """The picks of a change that only waits its turn, so that the ledger is told nothing about it."""
+        return tuple(replace(pick, is_recorded=False) for pick in self.left_out(change, PickOutcome.BLOCKED, reason))
 
     def blocked(self, pick: Pick, verb: str, held: Sequence[CommitId], others: Sequence[Commit] = ()) -> Pick:
         """The pick, left out because it needs, mends or reverts commits of which some are held."""

@@ -52,6 +52,8 @@ class Findings(Struct, frozen=True, kw_only=True):
     held: dict[CommitId, Hold] = field(default_factory=dict)
     # The barrier that it lies behind.
     barred: dict[CommitId, Hold] = field(default_factory=dict)
+    # For what a renewed bundle had left out: the open PR that holds it by now.
+    taken_over: dict[CommitId, int] = field(default_factory=dict)
     # The later step of the same plan that reverts it, even if upstream has relanded it since.
     cancelled_by: dict[CommitId, Commit] = field(default_factory=dict)
     # For a back-out: the fork's commit that brought it and nothing else.

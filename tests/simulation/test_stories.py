@@ -256,3 +256,54 @@ def test_a_merge_does_not_bring_back_the_commit_that_a_reviewer_took_out_of_a_pr
         story.do("upstream_merges", number=2)
         story.do("person_merges_upstream", person="ann")
         assert "up/1b.txt" not in story.fork.paths(story.fork.only_pull().head)
+
+
+def test_a_merge_that_brings_the_file_which_a_reviewer_took_out_of_a_pick_is_a_draft():
+    with Story() as story:
+        story.do("upstream_merges", number=1)
+        story.do("person_backports", person="ann", pr=1)
+        story.do("maintainer_merges", drops=True)
+        story.do("person_merges_upstream", person="ann")
+        pull = story.fork.only_pull()
+        assert pull.draft and "lacks its change to up/1a.txt" in pull.body
+
+
+@pytest.mark.parametrize("catches_up", [False, True])
+def test_a_renewed_bundle_does_not_take_what_it_left_out_and_another_pr_holds_by_now(catches_up):
+    with Story(bundle=True) as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2, kind="conflict")
+        if catches_up:
+            story.do("bot_polls")
+        else:
+            story.judge(story.run("backport --pr 1,2 --bundle", "ann"))
+        story.do("person_resolves", person="ann", pr=2)
+        story.do("person_continues", person="ann")
+        story.do("maintainer_purges")
+        story.do("bot_polls")
+        bundle, single = story.fork.open_pulls()
+        assert {"up/1a.txt", "up/2a.txt"} & set(story.fork.paths(bundle.head)) == {"up/1a.txt"}
+        assert f"PR {single.number} holds it" in bundle.body
+
+
+def test_a_pick_that_is_undone_by_hand_for_the_second_time_is_not_landed():
+    with Story() as story:
+        story.do("upstream_merges", number=1)
+        for _ in range(2):
+            story.do("person_backports", person="ann", pr=1)
+            story.do("maintainer_merges")
+            story.do("maintainer_backs_out", pr=1, says_so=False)
+        [entry] = story.run("status", "maintainer").json["targets"][0]["entries"]
+        assert (entry["state"], entry["evidence"]["commit"]) == ("reverted", story.fork.tip())
+
+
+def test_the_commit_that_undid_a_pick_may_be_reworded():
+    with Story() as story:
+        story.do("upstream_merges", number=1)
+        story.do("person_backports", person="ann", pr=1)
+        story.do("maintainer_merges")
+        story.do("maintainer_backs_out", pr=1, says_so=False)
+        reworded = story.fork.git("commit-tree", "main^{tree}", "-p", "main^", "-m", "Tidy up more")
+        story.fork.git("update-ref", "refs/heads/main", reworded)
+        [entry] = story.judge(story.run("status", "maintainer")).json["targets"][0]["entries"]
+        assert (entry["state"], entry["evidence"]["commit"]) == ("reverted", reworded)
