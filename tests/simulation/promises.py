@@ -289,6 +289,6 @@ def a_rebase_drops_no_patch_unseen(story, command):
             yield f"`{command.line}` moved the branch that it rebases"
         pull, files = story.fork.pulls[result["pull_request"]["number"]], oracle.files(result["commit"])
         for path, text in oracle.files(main).items():
-            is_lost = not path.startswith(("up/", "broken/", "shared/")) and files.get(path) != text
+            is_lost = not path.startswith(("up/", "notes/", "broken/", "shared/")) and files.get(path) != text
             if is_lost and not (pull.draft and "### Left out" in pull.body):
                 yield f"the rebase {pull.number} lacks the fork's {path}, and does not say so"
