@@ -31,6 +31,8 @@ class Withdrawal(Struct, frozen=True):
     change: Change
     # Such as "it is wont-port on main by now".
     reason: str
+    # Upstream has the change under another hash, so a person's resolution of it is still of use.
+    is_replaced: bool = False
 
 
 class Findings(Struct, frozen=True, kw_only=True):

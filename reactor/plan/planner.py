@@ -80,8 +80,13 @@ def withdrawals(request: Request, history: Ledger, ledger: Ledger) -> list[Withd
             return f"it has a PR that is {proposed.state} by now"
         return None
 
+    def is_replaced(commit: Commit) -> bool:
+        if not is_rewritten or repo.is_ancestor(commit.sha, ledger.upstream_tip):
+            return False
+        return any(each.subject == commit.subject or (each.pr and each.pr == commit.pr) for each in ledger.gap)
+
     reasons = ((change, next(filter(None, map(reason_against, change.commits)), None)) for change in request.changes)
-    return [Withdrawal(change, reason) for change, reason in reasons if reason]
+    return [Withdrawal(change, reason, any(map(is_replaced, change.commits))) for change, reason in reasons if reason]
 
 
 def was_rewritten_since(source: Source, asked_at: Tips) -> bool:

@@ -307,3 +307,16 @@ def test_the_commit_that_undid_a_pick_may_be_reworded():
         story.fork.git("update-ref", "refs/heads/main", reworded)
         [entry] = story.judge(story.run("status", "maintainer")).json["targets"][0]["entries"]
         assert (entry["state"], entry["evidence"]["commit"]) == ("reverted", reworded)
+
+
+def test_a_bundle_keeps_the_resolution_of_a_pick_that_upstream_has_amended():
+    with Story() as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2, kind="conflict")
+        story.do("person_catches_up", person="bob")
+        story.do("person_continues", person="bob")
+        published = story.fork.tip(story.fork.only_pull().head)
+        story.do("upstream_rewrites", how="amends")
+        story.do("bot_comes_to_rest")
+        bundle = story.fork.open_pulls()[0]
+        assert bundle.draft and story.fork.tip(bundle.head) == published
