@@ -19,7 +19,8 @@ from reactor.model import Blob, Branch, Change, Commit, State, TreeId
 from reactor.plan.plan import PickPlan
 from reactor.plan.request import Options, Policy, check_note
 from reactor.plan.series import Series
-from reactor.pulls.decide import PlanAgain, Proposal
+from reactor.pulls.case import Proposal
+from reactor.pulls.decide import PlanAgain
 from reactor.pulls.marker import Marker
 from reactor.pulls.read import branch_name, short_name
 from reactor.pulls.text import PullText, with_footer

@@ -9,7 +9,7 @@ from reactor.model import Merge, TreeId
 from reactor.plan.plan import Plan
 from reactor.plan.planner import descends_from
 from reactor.plan.series import Series
-from reactor.pulls.decide import World
+from reactor.pulls.case import World
 from reactor.pulls.read import OurPull, PullReader
 from reactor.resolve.markers import lines_to_show, marked_blocks
 from reactor.workspace import Target

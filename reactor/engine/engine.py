@@ -187,7 +187,7 @@ class Engine:
 
     def _still_needed(self, target: Target, plan: Plan, keys: set[str]) -> frozenset[str]:
         """Those of a branch's resolutions whose picks have neither been refused since, nor merged already."""
-        refused = {commit.sha for each in plan.withdrawn if not each.is_replaced for commit in each.change.commits}
+        refused = {commit.sha for each in plan.withdrawn if not each.successor for commit in each.change.commits}
         planned = {commit.sha for commit in plan.commits}
         keys = keys - refused
         return frozenset(key for key in keys if key in planned or not self.observer.has_merged(target, CommitId(key)))

@@ -106,7 +106,10 @@ class Observer:
         return plan_picks(request, self.ledger(target, only_merged=True), others, target.settings)
 
     def _taken_over(self, plan: PickPlan, target: Target) -> dict[CommitId, int]:
-        """The steps that a bundle's PR lacks and another open PR holds, each with that PR."""
+        """The commits of each step that a bundle's PR lacks and another open PR holds, with that PR.
+
+        They wait in their places. To withdraw them would free the later steps that they hold up.
+        """
         lease = plan.request.lease
         if lease is None or not _renews_a_bundle(plan.request):
             return {}
@@ -114,15 +117,16 @@ class Observer:
         rivals = (pull for pull in self.pulls.proposals() if kind_of_branch(pull.head) != BranchKind.PROBE)
         ledger = self.history(target).with_pulls(pull for pull in rivals if pull.number != lease.pull)
         return {
-            step.sha: entry.evidence.pull_request
+            commit.sha: entry.evidence.pull_request
             for step in plan.steps
-            for entry in (ledger.entry(commit) for commit in step.commits if commit.sha not in held)
+            for entry in (ledger.entry(each) for each in step.commits if each.sha not in held)
             if entry.is_under_review and entry.evidence and entry.evidence.pull_request
+            for commit in step.commits
         }
 
     def digest(self, request: Request) -> str:
         """A digest of all that `plan` depends on, beside the request."""
-        pulls = self.pulls.open_pulls() if _minds_other_pulls(request) or _renews_a_bundle(request) else []
+        pulls = self.pulls.proposals() if _minds_other_pulls(request) or _renews_a_bundle(request) else []
         return digest(self.tips(self.target_of(request)), [(pull.number, pull.head_sha) for pull in pulls])
 
     def leased(self, request: Request) -> tuple[Plan, OurPull]:

@@ -15,8 +15,9 @@ from reactor.model import Commit
 from reactor.plan.plan import Plan
 from reactor.plan.planner import descends_from
 from reactor.plan.request import Options
+from reactor.pulls.case import Proposal, Ruling, World
 from reactor.pulls.commits import CommitWriter
-from reactor.pulls.decide import PlanAgain, Proposal, Ruling, World, bisects_on_own_branch, decide
+from reactor.pulls.decide import PlanAgain, bisects_on_own_branch, decide
 from reactor.pulls.read import OurPull, probe_branch
 from reactor.pulls.text import Describer
 from reactor.pulls.wording import Wording

@@ -146,6 +146,12 @@ class Ledger:
         """Whether a PR's text says that it brings an upstream commit."""
         return any(claim.sha == sha and claim.is_pick for claim in _claims_of(pull, self._histories.upstream))
 
+    def successor_of(self, old: Commit) -> Commit | None:
+        """The commit of the gap that has the number, or else the subject, of one from before upstream's rewrite."""
+        upstream = self._histories.upstream
+        alike = upstream.with_pr(old.pr) if old.pr else upstream.with_subject(old.subject)
+        return next((commit for commit in alike if commit.sha in upstream.since_base), None)
+
     def is_plain(self, commit: Commit) -> bool:
         """Whether the commit's state is known without reading the histories."""
         return self._shortcut is not None and self._shortcut.standing(commit, self.tree) is not None

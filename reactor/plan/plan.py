@@ -31,8 +31,8 @@ class Withdrawal(Struct, frozen=True):
     change: Change
     # Such as "it is wont-port on main by now".
     reason: str
-    # Upstream has the change under another hash, so a person's resolution of it is still of use.
-    is_replaced: bool = False
+    # What upstream has in its place, if it has rewritten the change.
+    successor: Commit | None = None
 
 
 class Findings(Struct, frozen=True, kw_only=True):
@@ -104,10 +104,8 @@ class _Plan(Struct, frozen=True, kw_only=True):
     @property
     def wanted(self) -> list[CommitId]:
         """The upstream commits that the run will try to bring."""
-        findings = self.findings
-        return [
-            each.sha for each in self.commits if each.sha not in findings.present and each.sha not in findings.barred
-        ]
+        untried = {*self.findings.present, *self.findings.barred, *self.findings.taken_over}
+        return [each.sha for each in self.commits if each.sha not in untried]
 
     @property
     def unmet_needs(self) -> list[Commit]:

@@ -68,25 +68,21 @@ def withdrawals(request: Request, history: Ledger, ledger: Ledger) -> list[Withd
     repo, asked_at = ledger.source.repo, request.asked_at
     is_rewritten = was_rewritten_since(ledger.source, asked_at)
 
-    def reason_against(commit: Commit) -> str | None:
-        entry, proposed = history.entry(commit), ledger.entry(commit)
-        if entry.state == State.LANDED:
-            return None
-        if is_refused_since(repo, entry, asked_at.target):
-            return f"it is {entry.state} on {ledger.target} by now"
-        if is_rewritten and not repo.is_ancestor(commit.sha, ledger.upstream_tip):
-            return "upstream has rewritten its history, and no longer has it"
-        if request.origin == Origin.SCHEDULE and proposed != entry and proposed.state in (State.OPEN, State.CLOSED):
-            return f"it has a PR that is {proposed.state} by now"
+    def withdrawal_of(change: Change) -> Withdrawal | None:
+        for commit in change.commits:
+            entry, proposed = history.entry(commit), ledger.entry(commit)
+            if entry.state == State.LANDED:
+                continue
+            if is_refused_since(repo, entry, asked_at.target):
+                return Withdrawal(change, f"it is {entry.state} on {ledger.target} by now")
+            if is_rewritten and not repo.is_ancestor(commit.sha, ledger.upstream_tip):
+                reason = "upstream has rewritten its history, and no longer has it"
+                return Withdrawal(change, reason, next(filter(None, map(ledger.successor_of, change.commits)), None))
+            if request.origin == Origin.SCHEDULE and proposed != entry and proposed.state in (State.OPEN, State.CLOSED):
+                return Withdrawal(change, f"it has a PR that is {proposed.state} by now")
         return None
 
-    def is_replaced(commit: Commit) -> bool:
-        if not is_rewritten or repo.is_ancestor(commit.sha, ledger.upstream_tip):
-            return False
-        return any(each.subject == commit.subject or (each.pr and each.pr == commit.pr) for each in ledger.gap)
-
-    reasons = ((change, next(filter(None, map(reason_against, change.commits)), None)) for change in request.changes)
-    return [Withdrawal(change, reason, any(map(is_replaced, change.commits))) for change, reason in reasons if reason]
+    return list(filter(None, map(withdrawal_of, request.changes)))
 
 
 def was_rewritten_since(source: Source, asked_at: Tips) -> bool:
@@ -115,7 +111,7 @@ def relands_what_was_refused(ledger: Ledger, commit: Commit) -> str | None:
 def may_have_landed(entry: Entry) -> str | None:
     """A caution for a commit that has landed, but not for sure. A person may have taken the rest out on purpose."""
     evidence = entry.evidence
-    if entry.state != State.LANDED or evidence is None or evidence.sure:
+    if not (evidence and entry.state == State.LANDED and entry.is_in_doubt):
         return None
     return f"{entry.commit.name} may have landed (evidence: {evidence.kind}), but {evidence.reason}. Check that first."
 

@@ -4,109 +4,29 @@
 result is published.
 """
 
-import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from reactor.errors import ReactorError
 from reactor.forge.protocol import PullRequest
-from reactor.gate.report import Report, Verdict
-from reactor.model import Branch, Commit, CommitId, PickOutcome
+from reactor.gate.report import Verdict
+from reactor.model import Branch, Change, CommitId, PickOutcome
 from reactor.plan.plan import MergePlan, Plan
-from reactor.plan.request import Lease, Origin, Policy, Request
-from reactor.plan.series import Series
+from reactor.plan.request import Origin, Policy, Request
 from reactor.pulls import write as w
-from reactor.pulls.marker import Marker
+from reactor.pulls.case import Case, Proposal, Ruling, World
 from reactor.pulls.read import BranchKind, OurPull, Ownership
 from reactor.pulls.readiness import (
     Room,
-    auto_merge_method,
-    cautions,
-    diagnosis,
-    draft_reason,
     is_red,
     lost_resolutions,
 )
-from reactor.pulls.text import PullText
-from reactor.pulls.updates import closing, holding_back, noting, probing_aside, publishing
+from reactor.pulls.updates import closing, probing_aside, publishing
 from reactor.pulls.write import Reach
 from reactor.render.commands import command_line
-from reactor.render.revisions import is_sealed, unsealed_text
 from reactor.render.text import code, shorten, some
 from reactor.settings.schema import Settings
-
-_RECORDED_COMMAND = re.compile(r"^reactor (?:backport|cherrypick|merge|backout)\b.*$", re.MULTILINE)
-
-
-class Proposal(Struct, frozen=True, kw_only=True):
-    """What a run would publish."""
-
-    plan: Plan
-    series: Series
-    report: Report
-    # Empty where there is nothing to publish.
-    commits: tuple[Commit, ...]
-    marker: Marker
-    # Renders the PR's text from the warnings, the marker, and the commits that the branch will hold.
-    describe: Callable[[Sequence[str], Marker, Sequence[Commit]], PullText]
-    # The report is CI's verdict on the commits that the branch holds already.
-    is_on_branch: bool = False
-    # CI is bisecting, perhaps with a new step to build.
-    is_bisecting: bool = False
-    probe: Commit | None = None
-    # The keys of the branch's resolutions by hand, but for those that have landed or that a person has given up.
-    by_hand: frozenset[str] = frozenset()
-
-
-class World(Struct, frozen=True, kw_only=True):
-    """The fork as it is just before the writes."""
-
-    reach: Reach
-    target_tip: CommitId
-    ours: OurPull
-    # Reactor's other open PRs into the target.
-    others: tuple[OurPull, ...] = ()
-    # The branch for the steps of a bisection that our own branch cannot hold.
-    aside: OurPull | None = None
-    # The upstream commits that the request comes to now.
-    wanted: tuple[CommitId, ...]
-    # False once the target has been rewritten under the proposal.
-    has_base: bool = True
-    # Merging the proposal would change nothing any more.
-    has_arrived: bool = False
-    # CI no longer says what the proposal's report says.
-    has_news_from_ci: bool = False
-    # The target has the commit that our branch merges.
-    has_merged_commit: bool = False
-    # False for an unsigned branch where signing is asked for.
-    accepts_signature: bool = True
-    # False once the target has been rewritten under our branch.
-    has_our_base: bool = True
-    # Merging our branch into the proposal's base gives the proposal's tree, with the same conflicts.
-    brings_the_same: bool = False
-    # CI gave our branch no verdict on a base that was not green, and the target's tip is green.
-    has_ci_recovered: bool = False
-    # Our PR is in the forge's merge queue, and the proposal is on a newer base.
-    is_queued: bool = False
-
-
-class Ruling(Struct, frozen=True, kw_only=True):
-    """The writes to make, and what to tell of them."""
-
-    writes: tuple[w.Write, ...] = ()
-    reach: Reach = Reach.NOWHERE
-    commit: CommitId | None = None
-    text: PullText | None = None
-    warnings: tuple[str, ...] = ()
-    # Why the proposal was refused.
-    error: ReactorError | None = None
-    # One sentence of Markdown that tells all, where our PR was closed, held back or not opened in place of an update.
-    remark: str | None = None
-    # Another PR that holds the change.
-    covered_by: PullRequest | None = None
 
 
 class PlanAgain(Struct, frozen=True):
@@ -116,7 +36,7 @@ class PlanAgain(Struct, frozen=True):
 
 
 def decide(proposal: Proposal, world: World, settings: Settings) -> Ruling | PlanAgain:
-    case = _Case(proposal, world, settings)
+    case = Case(proposal, world, settings)
     return next(filter(None, (guard(case) for guard in _GUARDS)), None) or _publish(case)
 
 
@@ -140,150 +60,13 @@ def free_branch(usual: OurPull, alternative: Branch, own: set[CommitId], merged:
     return usual.branch if all(map(merged, usual.picks - own)) else alternative
 
 
-class _Case:
-    """The facts that the guards share."""
-
-    def __init__(self, proposal: Proposal, world: World, settings: Settings) -> None:
-        self.proposal, self.world, self.settings = proposal, world, settings
-        self.plan, self.series, self.report = proposal.plan, proposal.series, proposal.report
-        self.request, self.ours = self.plan.request, world.ours
-        self.lease = self.request.lease or Lease(world.ours.branch)
-        self.draft_reason = draft_reason(self.plan, self.series, self.report, settings)
-        self.needs_a_person = self.draft_reason is not None
-        # CI may start again when a PR turns ready. To make that a draft again would go on for ever.
-        stays_ready = proposal.is_on_branch and self.ours.pull is not None and not self.ours.pull.draft
-        waits_as_draft = self.report.verdict == Verdict.PENDING and settings.tests.ci_draft and not stays_ready
-        # A step of a bisection lacks picks, so the PR must not be one that can be merged.
-        self.is_draft = self.needs_a_person or proposal.is_bisecting or waits_as_draft
-        may_merge = not (self.needs_a_person or proposal.is_bisecting) and world.reach == Reach.PULL_REQUEST
-        is_pending = self.report.verdict == Verdict.PENDING
-        hoped_for = replace(self.report, verdict=Verdict.PASSED) if is_pending else self.report
-        method = auto_merge_method(self.plan, self.series, hoped_for, settings) if may_merge else None
-        # It merges by itself in the end, unless CI fails it.
-        self.is_bound_to_merge = method is not None
-        self.is_anothers_turn = any(
-            other.is_merging or (other.is_built_for_its_turn and other.base == world.target_tip)
-            for other in world.others
-        )
-        self.delay = self._why_not_merge_yet() if method and not is_pending else None
-        # How it merges by itself now.
-        self.method = None if is_pending or self.delay else method
-        self.cautions = [*self.plan.cautions, *(caution for _, caution in cautions(self.plan, self.series, settings))]
-        complaints = (complaint for pick in self.series.picks for complaint in pick.complaints)
-        warnings = (*self.cautions, *self.plan.warnings, *complaints, *self.report.notes)
-        self.warnings = tuple(dict.fromkeys(filter(None, (*warnings, self.delay))))
-
-    @cached_property
-    def text(self) -> PullText | None:
-        if not self.proposal.commits:
-            return None
-        marker = replace(
-            self.proposal.marker,
-            draft=self.is_draft,
-            draft_reason=self.draft_reason,
-            awaits_auto_merge=self.is_bound_to_merge and self.method is None,
-            has_turn=self._has_turn(),
-        )
-        if self.proposal.is_on_branch and (earlier := self.ours.marker):
-            marker = replace(marker, diagnosis=earlier.diagnosis, hinges_on_its_files=earlier.hinges_on_its_files)
-        elif self.is_draft or self.report.verdict == Verdict.PENDING:
-            fails_here = is_red(self.report) or any(check.blocked for check in self.report.checks)
-            hinges = self.series.outcome == PickOutcome.CONFLICT or not (self.cautions or fails_here)
-            marker = replace(marker, diagnosis=self.diagnosis, hinges_on_its_files=hinges)
-        stays = self.says_the_same and self.world.reach != Reach.NOWHERE
-        return self.proposal.describe(self.warnings, marker, self.ours.commits if stays else self.proposal.commits)
-
-    @property
-    def diagnosis(self) -> str:
-        return diagnosis(self.series, self.report, self.cautions)
-
-    @property
-    def moves_our_pull(self) -> bool:
-        """Whether the bot is picking an open PR again, on a newer base."""
-        is_ours = self.ours.pull is not None and self.ours.marker is not None and self.world.reach == Reach.PULL_REQUEST
-        return is_ours and self.request.moves_to_tip and self.request.origin == Origin.UPKEEP
-
-    @property
-    def branch_may_stay(self) -> bool:
-        """Whether all that our branch holds is still wanted, and its PR says what that is."""
-        is_wanted = self.ours.picks <= {pick.commit.sha for pick in self.series.taken}
-        return is_wanted and self.world.has_our_base and not self.ours.is_half_written
-
-    @cached_property
-    def says_the_same(self) -> bool:
-        """Whether the branch holds the proposal's commits already, or others that differ only in their dates."""
-        theirs, ours = self.ours.commits, self.proposal.commits
-        is_same = self.ours.base == self.plan.base and list(map(_content, theirs)) == list(map(_content, ours))
-        return is_same and self.world.accepts_signature
-
-    @property
-    def other_bundle(self) -> PullRequest | None:
-        return next((other.pull for other in reversed(self.world.others) if other.kind == BranchKind.BUNDLE), None)
-
-    def unpublished(self, *remarks: str, writes: Sequence[w.Write] = ()) -> Ruling:
-        commit = self.proposal.commits[-1].sha if self.proposal.commits else None
-        return Ruling(writes=tuple(writes), commit=commit, text=self.text, warnings=(*self.warnings, *remarks))
-
-    def left(self, ruling: Ruling, *, stays_in_line: bool = False) -> Ruling:
-        """The ruling with a note that our PR stays as it is on this tip, so that the next run does not try again."""
-        if ruling.writes or not self.moves_our_pull:
-            return ruling
-        assert self.ours.marker
-        marker = replace(self.ours.marker, checked_on=self.plan.base, awaits_auto_merge=stays_in_line, has_turn=False)
-        return replace(ruling, writes=tuple(noting(self.ours, marker)))
-
-    def refused(self, error_code: str, cause: str, remedy: str) -> Ruling:
-        """A person gets an error. The bot says it once on the PR, which must not merge as it is, and goes on."""
-        if not self.request.origin.is_automatic:
-            return Ruling(warnings=self.warnings, error=ReactorError(error_code, cause, remedy=remedy))
-        comment = " ".join((*map(code, self.cautions[:3]), cause, remedy))
-        writes = holding_back(self.ours, comment) if self.world.reach == Reach.PULL_REQUEST else ()
-        return Ruling(writes=tuple(writes), warnings=self.warnings, remark=f"{cause} {remedy}")
-
-    def closed(self, ruling: Ruling, because: str, *, deletes_branch: bool = False) -> Ruling:
-        """The ruling with our PR closed, if this run has judged all that it holds and no person has worked on it."""
-        ours = self.ours
-        judged = {commit.sha for commit in (*self.plan.commits, *self.request.commits)}
-        is_merge_judged = ours.merged_commit in (None, *judged) or self.world.has_merged_commit
-        if (
-            ours.pull is None
-            or self.world.reach != Reach.PULL_REQUEST
-            or not (ours.picks <= judged and is_merge_judged)
-        ):
-            return ruling
-        if ours.holds_a_persons_work:
-            remark = f"{ours.pull.url} is not needed, because {because}. It holds a person's work, so it stays open."
-            return replace(ruling, writes=tuple(holding_back(ours, remark)), remark=remark)
-        writes = closing(ours, f"Closed, because {because}.", deletes_branch=deletes_branch)
-        return replace(ruling, writes=tuple(writes), remark=f"Closed {ours.pull.url}, because {because}.")
-
-    def _why_not_merge_yet(self) -> str | None:
-        """A verdict holds for one tree on one base, so only one PR at a time may merge by itself."""
-        later = "It will be tested again on the new tip, and then merge by itself."
-        if self.world.target_tip != self.plan.base:
-            return f"{self.plan.target} has moved since this was tested. {later}"
-        return f"Another backport merges into {self.plan.target} first. {later}" if self.is_anothers_turn else None
-
-    def _has_turn(self) -> bool:
-        """Any PR may have a first build. Its second is to be its last, so the others wait for that one."""
-        if not self.is_bound_to_merge or self.is_anothers_turn or self.delay:
-            return False
-        is_built_again = self.ours.pull is not None and not (self.proposal.is_on_branch or self.says_the_same)
-        return self.method is not None or is_built_again or bool(self.ours.marker and self.ours.marker.has_turn)
-
-
-def _content(commit: Commit) -> tuple[object, ...]:
-    """What a commit holds and says. Two commands that name one source in two ways make the same commits."""
-    return commit.tree, commit.parents[1:], _RECORDED_COMMAND.sub("", unsealed_text(commit)), is_sealed(commit)
-
-
-def _our_pull_has_ended(case: _Case) -> Ruling | None:
+def _our_pull_has_ended(case: Case) -> Ruling | None:
     if case.lease.pull and case.ours.pull is None and case.world.reach == Reach.PULL_REQUEST:
         return case.unpublished(f"#{case.lease.pull} was closed or merged meanwhile, so nothing was published.")
     return None
 
 
-def _world_has_changed(case: _Case) -> PlanAgain | None:
+def _world_has_changed(case: Case) -> PlanAgain | None:
     world, target = case.world, case.plan.target
     if not world.has_base:
         return PlanAgain(f"{target} was rewritten meanwhile")
@@ -294,7 +77,7 @@ def _world_has_changed(case: _Case) -> PlanAgain | None:
     return PlanAgain("the fork's CI has changed its verdict meanwhile") if world.has_news_from_ci else None
 
 
-def _a_bundle_holds_it(case: _Case) -> Ruling | None:
+def _a_bundle_holds_it(case: Case) -> Ruling | None:
     bundle = covering_bundle(case.plan, case.world.others)
     if bundle is None or case.request.origin not in (Origin.COMMAND, Origin.SCHEDULE):
         return None
@@ -302,7 +85,7 @@ def _a_bundle_holds_it(case: _Case) -> Ruling | None:
     return Ruling(warnings=(*case.plan.warnings, advice), covered_by=bundle)
 
 
-def _our_branch_has_changed(case: _Case) -> Ruling | None:
+def _our_branch_has_changed(case: Case) -> Ruling | None:
     """Someone else has written the branch since the run read it, and the run knows nothing of their work."""
     is_leased = case.world.reach in (Reach.PUSHED, Reach.PULL_REQUEST)
     if not is_leased or case.ours.tip == case.lease.tip or (case.says_the_same and not case.proposal.is_on_branch):
@@ -314,7 +97,7 @@ def _our_branch_has_changed(case: _Case) -> Ruling | None:
     return case.refused(code, cause, "Run again, to build on what it holds now.")
 
 
-def _our_pull_was_turned_away(case: _Case) -> Ruling | None:
+def _our_pull_was_turned_away(case: Case) -> Ruling | None:
     pull = case.ours.pull
     if pull is None or pull.base == case.plan.target or case.world.reach != Reach.PULL_REQUEST or not case.text:
         return None
@@ -324,21 +107,27 @@ def _our_pull_was_turned_away(case: _Case) -> Ruling | None:
     return case.refused("branch-has-work", cause, f"Close it, or change its base back to {case.plan.target}.")
 
 
-def _a_resolution_would_be_lost(case: _Case) -> Ruling | None:
+def _a_resolution_would_be_lost(case: Case) -> Ruling | None:
     plan, lost = case.plan, lost_resolutions(case.proposal.by_hand, case.plan, case.series)
     if not lost or case.world.reach == Reach.NOWHERE or not plan.steps or not may_replace(case.ours, case.request):
         return None
     stays = f"so Reactor leaves {case.ours.branch} as it is."
     unfit = [pick for pick in case.series.picks if pick.key in lost]
+    flags = case.request.recorded_flags
+    rewritten = (each for each in plan.withdrawn if any(commit.sha in lost for commit in each.change.commits))
+    if successor := next((Change.of(each.successor) for each in rewritten if each.successor), None):
+        cause = f"Upstream has rewritten {code(successor.name)} since a person resolved it, {stays}"
+        again = f"Resolve the new version with {code(plan.resolve_command(successor, flags))}"
+        return case.refused("branch-has-work", cause, f"{again}. Close this PR, and backport its other picks anew.")
     if not unfit:
         cause = f"This run would drop a resolution by hand, {stays}"
         return case.refused("branch-has-work", cause, "Merge the branch first, or delete it to start over.")
-    command = plan.resolve_command(unfit[0].change, case.request.recorded_flags) + " --bundle" * plan.policy.is_bundle
+    command = plan.resolve_command(unfit[0].change, flags) + " --bundle" * plan.policy.is_bundle
     cause = f"The resolution by hand of {some(code(pick.name) for pick in unfit)} no longer fits, {stays}"
     return case.refused("branch-has-work", cause, f"To bring it up to date, run {code(command)}.")
 
 
-def _nothing_is_left(case: _Case) -> Ruling | None:
+def _nothing_is_left(case: Case) -> Ruling | None:
     """An open PR of which nothing can be taken any more would wait for ever."""
     plan, series = case.plan, case.series
     # A record of what was left out would only trail the open bundle, which may yet bring what those picks need.
@@ -361,7 +150,7 @@ def _nothing_is_left(case: _Case) -> Ruling | None:
     return case.closed(ruling, because, deletes_branch=case.request.origin.is_automatic and not series.left_out)
 
 
-def _a_person_has_the_branch(case: _Case) -> Ruling | None:
+def _a_person_has_the_branch(case: Case) -> Ruling | None:
     ours, plan = case.ours, case.plan
     # CI's verdict may be told of a person's commits, since that replaces none of them.
     is_harmless = case.proposal.is_on_branch or (case.says_the_same and case.world.reach == Reach.LOCAL_BRANCH)
@@ -379,14 +168,14 @@ def _a_person_has_the_branch(case: _Case) -> Ruling | None:
     return case.refused("branch-has-work", cause, remedy)
 
 
-def _our_pull_is_in_the_merge_queue(case: _Case) -> Ruling | None:
+def _our_pull_is_in_the_merge_queue(case: Case) -> Ruling | None:
     """The forge takes no push then. A PR that holds something unwanted is made a draft, which ends its wait."""
     if not (case.world.is_queued and case.branch_may_stay and case.ours.pull) or case.world.reach == Reach.NOWHERE:
         return None
     return Ruling(remark=f"{case.ours.pull.url} is in the merge queue, so it is left there.", covered_by=case.ours.pull)
 
 
-def _a_person_has_the_bisection(case: _Case) -> Ruling | None:
+def _a_person_has_the_bisection(case: Case) -> Ruling | None:
     """A sealed step on top of a person's commit would make the branch look like Reactor's own."""
     holder = case.ours if bisects_on_own_branch(case.ours, case.settings) else case.world.aside
     if case.proposal.probe is None or holder is None or holder.ownership == Ownership.REACTOR:
@@ -395,7 +184,7 @@ def _a_person_has_the_bisection(case: _Case) -> Ruling | None:
     return case.refused("branch-has-work", cause, "Move that work elsewhere, and delete the branch.")
 
 
-def _the_settings_want_no_draft(case: _Case) -> Ruling | None:
+def _the_settings_want_no_draft(case: Case) -> Ruling | None:
     """Nothing is pushed then, and an open PR must not go on looking green, or waiting for CI."""
     settings, target = case.settings, code(case.plan.target)
     if case.proposal.is_on_branch:
@@ -410,7 +199,7 @@ def _the_settings_want_no_draft(case: _Case) -> Ruling | None:
     return None
 
 
-def _a_push_would_only_restart_ci(case: _Case) -> Ruling | None:
+def _a_push_would_only_restart_ci(case: Case) -> Ruling | None:
     """A draft that would hold the same change, and be a draft for the same reasons, stays on its older base."""
     ours, world = case.ours, case.world
     if not (case.moves_our_pull and ours.counts_as_draft and case.branch_may_stay and world.brings_the_same):
@@ -422,7 +211,7 @@ def _a_push_would_only_restart_ci(case: _Case) -> Ruling | None:
     return case.left(Ruling(remark=f"{ours.pull.url} would be the same on the tip, so it was not pushed again."))
 
 
-def _another_merges_first(case: _Case) -> Ruling | None:
+def _another_merges_first(case: Case) -> Ruling | None:
     """A build on this tip would be outdated by that merge, so the push waits for the PR's own turn."""
     if not (case.moves_our_pull and case.is_bound_to_merge and case.is_anothers_turn and case.branch_may_stay):
         return None
@@ -431,7 +220,7 @@ def _another_merges_first(case: _Case) -> Ruling | None:
     return None if case.says_the_same else case.left(Ruling(remark=remark), stays_in_line=True)
 
 
-def _the_queue_is_full(case: _Case) -> Ruling | None:
+def _the_queue_is_full(case: Case) -> Ruling | None:
     """The bot takes no place that the limits do not give it. It may always turn a PR of its own into a draft."""
     if not case.request.origin.is_automatic or case.proposal.is_on_branch:
         return None
@@ -443,7 +232,7 @@ def _the_queue_is_full(case: _Case) -> Ruling | None:
     return Ruling(remark=f"{code(case.ours.branch)} waits, because watch.max_open PRs are open.")
 
 
-_GUARDS: tuple[Callable[[_Case], Ruling | PlanAgain | None], ...] = (
+_GUARDS: tuple[Callable[[Case], Ruling | PlanAgain | None], ...] = (
     _our_pull_has_ended,
     _world_has_changed,
     _a_bundle_holds_it,
@@ -461,7 +250,7 @@ _GUARDS: tuple[Callable[[_Case], Ruling | PlanAgain | None], ...] = (
 )
 
 
-def _publish(case: _Case) -> Ruling:
+def _publish(case: Case) -> Ruling:
     proposal, ours, reach = case.proposal, case.ours, case.world.reach
     assert case.text
     aside = case.world.aside
@@ -495,7 +284,7 @@ def bisects_on_own_branch(ours: OurPull, settings: Settings) -> bool:
     return settings.tests.ci_draft and ours.pull is not None and ours.pull.draft
 
 
-def _superseded(case: _Case) -> list[OurPull]:
+def _superseded(case: Case) -> list[OurPull]:
     """The untouched drafts of single changes that this bundle takes."""
     taken = {pick.commit.sha for pick in case.series.taken} if case.plan.is_bundle else set()
     singles = (
@@ -504,7 +293,7 @@ def _superseded(case: _Case) -> list[OurPull]:
     return [other for other in singles if other.picks and other.picks <= taken and not other.holds_a_persons_work]
 
 
-def _advice_to_extend(case: _Case) -> list[str]:
+def _advice_to_extend(case: Case) -> list[str]:
     bundle, request = case.other_bundle, case.request
     if bundle is None or request.policy != Policy.CATCH_UP or request.origin.is_automatic or case.ours.pull:
         return []

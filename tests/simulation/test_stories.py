@@ -320,3 +320,4 @@ def test_a_bundle_keeps_the_resolution_of_a_pick_that_upstream_has_amended():
         story.do("bot_comes_to_rest")
         bundle = story.fork.open_pulls()[0]
         assert bundle.draft and story.fork.tip(bundle.head) == published
+        assert "Resolve the new version with `reactor resolve --pr 2" in story.fork.comments[-1]["body"]

@@ -8,7 +8,8 @@ from reactor.plan.plan import Findings, Withdrawal
 from reactor.plan.request import Lease, Options, Origin, Policy
 from reactor.plan.series import Emptied
 from reactor.pulls import write as w
-from reactor.pulls.decide import PlanAgain, Proposal, World, decide, free_branch
+from reactor.pulls.case import Proposal, World
+from reactor.pulls.decide import PlanAgain, decide, free_branch
 from reactor.pulls.marker import Marker, marker_in
 from reactor.pulls.read import OurPull, probe_branch
 from reactor.pulls.text import with_footer
@@ -272,6 +273,12 @@ def test_a_pr_that_is_left_as_it_is_notes_the_tip_and_whether_it_is_in_line(case
 )
 def test_a_world_that_has_changed_under_the_run(case, expected):
     assert written(**case) == expected
+
+
+def test_a_run_is_planned_again_once_another_pr_has_taken_over_one_of_its_picks():
+    picks = [pick(1), pick(2)]
+    now = replace(v.plan(picks), findings=Findings(taken_over={v.sha(2): 7}))
+    assert written(picks=picks, wanted=tuple(now.wanted)) == "plan-again"
 
 
 PERSONS = v.with_a_persons_commit(our_pull(OLDER))
