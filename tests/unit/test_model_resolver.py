@@ -235,7 +235,7 @@ def test_only_openais_own_server_needs_a_key_and_gets_the_responses_api(server, 
         find_endpoint(ResolverSettings(model="openai:large"))
 
 
-@pytest.mark.skipif("LLAMA_SERVER_URL" not in os.environ, reason="needs a llama.cpp server: see docs/resolvers.md")
+@pytest.mark.skipif("LLAMA_SERVER_URL" not in os.environ, reason="needs a llama.cpp server: see CONTRIBUTING.md")
 def test_a_real_server_takes_our_tools_and_its_answer_is_sound(picking):
     """A small model rarely gets it right. This shows that the protocol works, and that nonsense does no harm."""
     settings = ResolverSettings(model="openai:local", base_url=os.environ["LLAMA_SERVER_URL"], max_requests=6)
