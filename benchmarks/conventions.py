@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import random
 import re
 import tempfile
 from collections import Counter
@@ -28,12 +27,10 @@ class Project:
         self.upstream = scratch.borrow(folder / f"{name}-upstream.git", clone, main=main)
         self.fork = scratch.borrow(folder / f"{name}.git", clone, main=main)
 
-    def entries(self, tip: str, checkout: Path | None = None) -> list[Any]:
-        """`checkout` is another version of Reactor, to run in place of this one."""
+    def entries(self, tip: str) -> list[Any]:
         git(self.fork, "branch", "-f", "release", tip)
         command = [scratch.REACTOR, "status", "--target", "release", "--upstream", self.upstream, "--json"]
-        variables = {"PYTHONPATH": str(checkout.absolute())} if checkout else {}
-        (target,) = json.loads(scratch.measure(command, self.fork, variables).output)["targets"]
+        (target,) = json.loads(scratch.measure(command, self.fork).output)["targets"]
         return list(target["entries"])
 
     def log(self, layout: str, *selection: str) -> list[list[str]]:
@@ -131,47 +128,16 @@ def hidden_hashes(systemd: Project) -> None:
     print(f"  landed, though no line named them: {[entry['sha'][:10] for entry in others]}")
 
 
-def describe(project: Project, sha: str) -> str:
-    """The start of a commit's message, and the size of its change."""
-    message = " ".join(git(project.fork, "log", "-1", "--format=%B", sha).split())[:130]
-    return f"  {sha[:10]} {message} |{git(project.fork, 'diff', '--shortstat', f'{sha}^', sha, check=False)}"
-
-
-def sample(systemd: Project, astropy: Project, checkout: Path) -> None:
-    """Prints 40 entries that another version did not call landed, for a reader to judge."""
-    found = []
-    for project, name, tip in branches(systemd, astropy):
-        before = {entry["sha"] for entry in project.entries(tip, checkout) if entry["state"] == "landed"}
-        landed = (entry for entry in project.entries(tip) if entry["state"] == "landed")
-        found += [(project, name, tip, entry) for entry in landed if entry["sha"] not in before]
-    print(len(found), Counter((entry["evidence"].get("detail"), entry["evidence"]["sure"]) for *_, entry in found))
-    for project, name, tip, entry in random.Random(14).sample(found, 40):
-        sha, evidence = entry["sha"], entry["evidence"]
-        print(f"{name}, {evidence.get('detail')}, sure: {evidence['sure']}\n{describe(project, sha)}")
-        if evidence.get("detail") != "each-commit":
-            print(describe(project, evidence["commit"]))
-            continue
-        ours = project.log("%h%n%s", tip, "^main")
-        for (subject,) in project.log("%s", "--no-merges", f"{sha}^..{sha}"):
-            print(f"    {subject[:70]}: the branch has {[own for own, same in ours if same == subject]}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("systemd", type=Path, help="a clone of systemd/systemd-stable, with its branches")
     parser.add_argument("astropy", type=Path, help="a clone of astropy/astropy, with its branches")
-    parser.add_argument(
-        "--sample", type=Path, metavar="CHECKOUT", help="print 40 entries that are newly landed since this version"
-    )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         systemd = Project(Path(folder), "systemd", arguments.systemd)
         astropy = Project(Path(folder), "astropy", arguments.astropy)
-        if arguments.sample is None:
-            known_backports(systemd, astropy)
-            hidden_hashes(systemd)
-        else:
-            sample(systemd, astropy, arguments.sample)
+        known_backports(systemd, astropy)
+        hidden_hashes(systemd)
 
 
 if __name__ == "__main__":

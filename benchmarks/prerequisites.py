@@ -3,22 +3,20 @@
 import json
 import random
 import statistics
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-import reactor
 from benchmarks import scratch
 from benchmarks.scratch import measure, plain_git
 from tests.support.hosted import git
 
 
-def needs_of(fork: Path, commit: str, code: Path) -> tuple[list[str], float]:
-    """What the Reactor in the folder `code` names, and the seconds that its whole command takes."""
-    command = [sys.executable, "-m", "reactor", "backport", "--commit-hash", commit, "--dry-run", "--no-resolve"]
+def needs_of(fork: Path, commit: str) -> tuple[list[str], float]:
+    """What Reactor names, and the seconds that its whole command takes."""
+    command = [scratch.REACTOR, "backport", "--commit-hash", commit, "--dry-run", "--no-resolve"]
     command += ["--upstream", str(fork.with_name("upstream.git")), "--json"]
-    run = measure(command, fork, {"PYTHONPATH": str(code)})
+    run = measure(command, fork)
     (result,) = json.loads(run.output)["results"]
     return [need["sha"] for need in result["needs"]], run.seconds
 
@@ -38,11 +36,10 @@ def main() -> None:
     parser = scratch.parser(__doc__)
     parser.add_argument("--behind", type=int, default=100, help="how many commits older the target is")
     parser.add_argument("--samples", type=int, default=60, help="upstream commits to try")
-    parser.add_argument("--compare", type=Path, metavar="FOLDER", help="another version's source, to run as well")
     arguments = parser.parse_args()
     scratch.compile_reactor()
     verdicts: Counter[str] = Counter()
-    seconds, other_seconds, sizes = [], [], []
+    seconds, sizes = [], []
     with tempfile.TemporaryDirectory() as folder:
         fork, upstream = scratch.triton_pair(Path(folder), arguments.fork, arguments.upstream)
         commits = git(upstream, "rev-list", "--first-parent", "--max-count=2000", "main").split()
@@ -51,19 +48,13 @@ def main() -> None:
             if plain_git(fork, onto, [commit]):
                 continue
             git(fork, "update-ref", "refs/heads/main", onto)
-            needs, took = needs_of(fork, commit, Path(reactor.__file__).parent.parent)
+            needs, took = needs_of(fork, commit)
             seconds.append(took)
             sizes += [len(needs)] if needs else []
             verdicts[judge(fork, onto, needs, commit)] += 1
-            if arguments.compare:
-                others, took = needs_of(fork, commit, arguments.compare.resolve())
-                other_seconds.append(took)
-                verdicts["as the other version" if others == needs else f"NOT AS THE OTHER: {commit[:10]}"] += 1
     print(f"{len(seconds)} of {arguments.samples} conflict: {dict(verdicts)}")
     print(f"a median of {statistics.median(sizes or [0])} prerequisites")
-    for label, times in (("the whole command", seconds), ("the other version", other_seconds)):
-        if times:
-            print(f"{label}: median {statistics.median(times):.2f} s, longest {max(times):.1f} s")
+    print(f"the whole command: median {statistics.median(seconds):.2f} s, longest {max(seconds):.1f} s")
 
 
 if __name__ == "__main__":

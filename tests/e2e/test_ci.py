@@ -332,7 +332,8 @@ def test_after_update_branch_reactor_says_once_that_it_has_let_go(make_world):
     branch = world.backport(*world.new_files(1))["branch"]
     world.fork.commit({"moved": "1"}, "Merge main", branch=branch, merging=world.fork.commit({"moved": "1"}))
 
-    world.run("poll"), world.run("poll")
+    world.run("poll")
+    world.run("poll")
 
     assert ["let go" in reply for reply in world.replies()] == [True]
 

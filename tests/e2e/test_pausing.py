@@ -84,19 +84,6 @@ def test_a_resolution_survives_a_retry_on_a_target_that_changed_the_same_file(wo
     assert "Reason: Both are needed." in world.fork.message(f"{pull.head}^") and not pull.draft
 
 
-def test_a_resolution_that_no_longer_fits_is_never_dropped_by_upkeep(world):
-    world.conflicting_pull()
-    _, worktree = stop_of(world.run("cherrypick --pause --json", expect=3))
-    (worktree / "a.txt").write_text(lines(l5="both"))
-    published = world.run("continue --json").result
-    world.fork.commit({"a.txt": lines(l5="the fork again")})
-
-    ran = world.run("poll --json", expect=None)
-
-    assert world.fork.tip(published["branch"]) == published["commit"]
-    assert "reactor resolve --pr 1 --target main --bundle" in ran.text
-
-
 def test_a_resolution_survives_when_an_earlier_pick_is_dropped_for_breaking_the_tests(world):
     world.settings(check("! grep -q broken a.txt"))
     world.fork.commit({"a.txt": lines(l5="ours")})

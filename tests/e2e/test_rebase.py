@@ -107,8 +107,9 @@ def test_a_rebase_that_was_published_half_way_goes_on_in_another_clone(world):
     world.run("continue --publish")
     assert world.fork.only_pull().draft and "Unfinished" in world.fork.only_pull().body
 
-    Path(world.run(f"{REBASE} --pause", expect=3).json["worktree"], "x").write_text("both\n")
-    world.run("continue")
+    other = world.new_clone("other")
+    Path(world.run(f"{REBASE} --pause", expect=3, folder=other).json["worktree"], "x").write_text("both\n")
+    world.run("continue", folder=other)
 
     assert not world.fork.only_pull().draft
 

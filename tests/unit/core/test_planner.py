@@ -1,11 +1,9 @@
 """What a plan makes of a target's history. These read real git, and use no forge."""
 
-import pytest
-
 from reactor.model import Change
 from reactor.plan.planner import plan_picks
 from reactor.plan.request import Origin, Policy, Request, Tips
-from tests.support.ledgers import ForkPair, edited, revisions
+from tests.support.ledgers import edited, revisions
 from tests.support.values import settings
 from tests.support.world import lines
 
@@ -16,11 +14,6 @@ def planned(pair, sha, asked_on=None):
     asked_at = Tips(asked_on or ledger.tip)
     request = Request(target="main", policy=Policy.WHOLE, origin=Origin.COMMAND, changes=(change,), asked_at=asked_at)
     return plan_picks(request, ledger, ledger, settings())
-
-
-@pytest.fixture
-def pair(tmp_path):
-    return ForkPair(tmp_path)
 
 
 def test_a_pick_that_was_undone_in_silence_is_wanted_again(pair):

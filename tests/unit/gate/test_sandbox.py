@@ -119,7 +119,8 @@ def test_reactor_follows_no_link_that_a_check_has_left(tmp_path, home, replaced)
 
 
 def test_ccache_serves_another_clone_with_no_set_up(tmp_path, home):
-    program("ccache"), program("cc")
+    program("ccache")
+    program("cc")
     settings = ('tests.build = "cc -c $PWD/a.c -o a.o"', check("ccache --print-stats"))
     for clone in ("one", "other"):
         (tmp_path / clone).mkdir()

@@ -1,3 +1,5 @@
+"""Which later commits a stop names as waiting on its pick."""
+
 from reactor.engine.stop import building_on
 from reactor.git.repo import Repo
 from reactor.pick.picker import Picker
