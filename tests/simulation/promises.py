@@ -199,8 +199,9 @@ def one_pull_request_for_a_change(story, command):
         return claimed | set(oracle.brings(pull))
 
     for pull in command.published:
-        old = before.pulls.get(pull.number)
-        added = held(pull) - (held(old) if old else set())
+        # A probe adds nothing that the PR which it bisects held already.
+        earlier = (each for each in before.open_pulls if each.branch in (pull.branch, pull.stands_for))
+        added = held(pull).difference(*map(held, earlier))
         for change in added:
             if oracle.holds(before.main, change):
                 yield f"{pull} takes {change}, which has landed"

@@ -151,6 +151,14 @@ def test_the_bot_may_not_open_a_second_pr(story, is_merged, said):
         publish(story, "bundle-1", start=old)
 
 
+def test_nor_may_a_probe_take_what_only_another_pr_holds(story):
+    with as_the_bot(story):
+        publish(story)
+        publish(story, "bundle-1", edits=0, claims=0)
+    with broken("^6.* PR 501 .* holds"), as_the_bot(story):
+        publish(story, "probe-bundle-1", claims=0)
+
+
 def test_a_rebase_that_lacks_a_patch_has_to_say_so(story):
     story.fork.branch("staging", story.world.root)
     story.fork.branch("reactor/staging/rebase-main", story.world.root)

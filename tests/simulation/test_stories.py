@@ -321,3 +321,14 @@ def test_a_bundle_keeps_the_resolution_of_a_pick_that_upstream_has_amended():
         bundle = story.fork.open_pulls()[0]
         assert bundle.draft and story.fork.tip(bundle.head) == published
         assert "Resolve the new version with `reactor resolve --pr 2" in story.fork.comments[-1]["body"]
+
+
+def test_each_of_two_bundles_that_a_person_made_overlap_is_bisected():
+    with Story(bundle=True, ci=True, ci_draft=False) as story:
+        story.do("upstream_merges", number=1, kind="broken", method="rebase")
+        story.do("upstream_merges", number=2)
+        story.do("upstream_reverts", number=3, pr=1)
+        story.do("bot_polls")
+        story.do("person_bundles", person="ann", first=1)
+        story.do("bot_polls", ci="flaky")
+        assert sum(pull.is_probe for pull in story.oracle.look().open_pulls) == 2
