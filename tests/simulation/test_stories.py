@@ -322,6 +322,10 @@ def test_a_bundle_keeps_the_resolution_of_a_pick_that_upstream_has_amended():
         assert bundle.draft and story.fork.tip(bundle.head) == published
         assert "Resolve the new version with `reactor resolve --pr 2" in story.fork.comments[-1]["body"]
 
+        story.do("person_resolves", person="ann", pr=2)
+        story.do("person_continues", person="ann")
+        assert f"Revision: {story.upstream.tip()}" in story.fork.open_pulls()[-1].body
+
 
 def test_each_of_two_bundles_that_a_person_made_overlap_is_bisected():
     with Story(bundle=True, ci=True, ci_draft=False) as story:
