@@ -269,8 +269,7 @@ def nothing_waits_unseen(story, command):
             continue
         if not change.own_files or has_a_part or change.objections or change.was_reverted or change.kind == "reland":
             continue
-        # For a fork that merges, all waits behind its one open merge.
-        is_next = not (story.settings["merges"] and any(pull.is_merge for pull in after.open_pulls))
+        is_next = not (story.settings["merges"] and _is_behind_a_merge(story, after, change))
         is_stuck = change.kind == "conflict" and is_next and change not in in_a_pull | was_in_a_pull
         if is_stuck and named.isdisjoint(change.commits):
             yield f"{change} conflicts, has no PR, and is not named"
@@ -278,6 +277,14 @@ def nothing_waits_unseen(story, command):
         is_unseen = story.settings["dashboard"] and not any(name in dashboard for name in names)
         if is_unseen and change not in was_in_a_pull - in_a_pull:
             yield f"{change} waits, and the dashboard omits it"
+
+
+def _is_behind_a_merge(story, view, change):
+    """For a fork that merges, all waits behind its one merge, which is open or waits for a place among the drafts."""
+    earlier = [each for each in story.oracle.changes if each.number < change.number and each.own_files]
+    has_one_to_come = any(each.was_reverted and not story.oracle.holds(view.main, each) for each in earlier)
+    is_full = sum(pull.is_draft for pull in view.open_pulls) >= story.settings["max_drafts"]
+    return any(pull.is_merge for pull in view.open_pulls) or (has_one_to_come and is_full)
 
 
 @promise("9. A rebase drops no patch unseen")

@@ -336,3 +336,14 @@ def test_each_of_two_bundles_that_a_person_made_overlap_is_bisected():
         story.do("person_bundles", person="ann", first=1)
         story.do("bot_polls", ci="flaky")
         assert sum(pull.is_probe for pull in story.oracle.look().open_pulls) == 2
+
+
+def test_a_conflict_behind_a_merge_that_waits_for_a_place_is_still_to_come():
+    with Story(merges=True, max_drafts=1) as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2, kind="conflict")
+        story.do("upstream_merges", number=3, kind="conflict")
+        story.do("person_backports", person="ann", pr=3)
+        story.do("upstream_reverts", number=4, pr=1)
+        told = story.judge(story.run("poll", "bot")).ran.err
+        assert "Still to come: #1, #2, #4. The limit of watch.max_drafts is reached." in told
