@@ -140,6 +140,7 @@ class Publisher:
             is_bisecting=done.is_bisecting,
             probe=self._probe(target, done, world.ours, world.aside),
             by_hand=run.must_keep,
+            is_futile=run.is_futile,
         )
 
     def _probe(self, target: Target, done: Done, ours: OurPull, aside: OurPull | None) -> Commit | None:

@@ -52,6 +52,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
     probe: Commit | None = None
     # The keys of the branch's resolutions by hand, but for those that have landed or that a person has given up.
     by_hand: frozenset[str] = frozenset()
+    # Something stood in its way when the run began, so it got no resolver and no test.
+    is_futile: bool = False
 
 
 class World(Struct, frozen=True, kw_only=True):

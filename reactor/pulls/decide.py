@@ -168,6 +168,13 @@ def _a_person_has_the_branch(case: Case) -> Ruling | None:
     return case.refused("branch-has-work", cause, remedy)
 
 
+def _the_way_is_free_after_all(case: Case) -> PlanAgain | None:
+    """No guard before this one has stopped a run that spared its tests in the belief that one would."""
+    if case.proposal.is_futile and not case.proposal.is_on_branch:
+        return PlanAgain("the PR that was in its way has changed meanwhile")
+    return None
+
+
 def _our_pull_is_in_the_merge_queue(case: Case) -> Ruling | None:
     """The forge takes no push then. A PR that holds something unwanted is made a draft, which ends its wait."""
     if not (case.world.is_queued and case.branch_may_stay and case.ours.pull) or case.world.reach == Reach.NOWHERE:
@@ -241,6 +248,7 @@ _GUARDS: tuple[Callable[[Case], Ruling | PlanAgain | None], ...] = (
     _a_resolution_would_be_lost,
     _nothing_is_left,
     _a_person_has_the_branch,
+    _the_way_is_free_after_all,
     _our_pull_is_in_the_merge_queue,
     _a_person_has_the_bisection,
     _the_settings_want_no_draft,

@@ -195,3 +195,15 @@ def test_in_the_phases_a_draft_that_turns_clean_takes_the_place_that_a_new_pick_
     Workflow(world).finish()
 
     assert [(pull.head, pull.draft) for pull in world.fork.open_pulls()] == [("reactor/main/pr-1", False)]
+
+
+def test_a_pick_that_was_not_tested_since_a_bundle_held_it_is_not_published_once_that_is_closed(world):
+    world.settings(check("true"))
+    world.new_files(2)
+    world.run("cherrypick -n 2")
+    workflow = Workflow(world, "/backport 1")
+    world.fork.only_pull().state = "closed"
+
+    workflow.run("publish", expect=None)
+
+    assert world.fork.open_pulls() == [] and "Run again" in world.replies()[-1]

@@ -36,6 +36,8 @@ class Change:
     may_be_decided: bool = False
     # It came by the PR of a bisection's step, which names no pick. So the ledger knows it only by its patch.
     came_unnamed: bool = False
+    # It landed without one of its own files, and a back-out then removed another of its files.
+    lost_its_rest: bool = False
     # Why it is not wanted, if it is not: the time of each decision, back-out or loss upstream.
     objections: dict[str, int] = field(default_factory=dict)
 

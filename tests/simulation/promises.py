@@ -151,7 +151,9 @@ def _unmet_claims(story, pull):
     for path, (change, text) in expected.items():
         # A merge keeps what the fork did to a file, and may revert what the fork refused.
         owners = [each for each in oracle.changes if path in each.own_files]
-        may_be_unwanted = any(each.objections or each.was_reverted or each.may_be_decided for each in owners)
+        may_be_unwanted = any(
+            each.objections or each.was_reverted or each.may_be_decided or each.lost_its_rest for each in owners
+        )
         if pull.is_merge and (text is None or may_be_unwanted or oracle.was_removed(path)):
             continue
         if (path in oracle.files(pull.head)) != (text is not None):

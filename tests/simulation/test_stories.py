@@ -347,3 +347,27 @@ def test_a_conflict_behind_a_merge_that_waits_for_a_place_is_still_to_come():
         story.do("upstream_reverts", number=4, pr=1)
         told = story.judge(story.run("poll", "bot")).ran.err
         assert "Still to come: #1, #2, #4. The limit of watch.max_drafts is reached." in told
+
+
+def test_a_pick_that_a_bare_squash_brought_and_that_was_undone_between_the_phases_gets_no_pr():
+    with Story() as story:
+        story.do("upstream_merges", number=1, method="rebase")
+        story.do("bot_plans", backport=1)
+        story.do("person_catches_up", person="ann")
+        story.do("maintainer_merges", keep="nothing")
+        story.do("maintainer_backs_out", pr=1, says_so=False)
+        story.do("bot_tests_and_publishes")
+        assert story.fork.open_pulls() == []
+
+
+def test_a_merge_keeps_out_a_pick_that_landed_in_part_and_was_undone():
+    with Story() as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2, kind="follow-up")
+        story.do("upstream_merges", number=3)
+        story.do("person_bundles", person="bob", first=1)
+        story.do("maintainer_merges", keep="nothing", drops=True)
+        story.do("maintainer_backs_out", pr=1, says_so=False)
+        story.do("upstream_merges", number=4)
+        story.do("person_merges_upstream", person="ann")
+        assert [path for path in story.fork.paths(story.fork.only_pull().head) if "up/" in path] == ["up/4a.txt"]

@@ -132,7 +132,9 @@ def maintainer_backs_out(story, pr, says_so=True):
         reverts.append((undone, f'Revert "{subject}"\n\nThis reverts commit {commit}.' if says_so else "Tidy up"))
     after = story.fork.commits(reverts, author=MAINTAINER)
     story.events["a change is backed out"] += 1
+    removed = oracle.files(before).keys() - oracle.files(after).keys()
     for change in oracle.changes:
+        change.lost_its_rest |= not oracle.holds(before, change) and any(removed & edit.keys() for edit in change.edits)
         if oracle.holds(before, change) and not oracle.holds(after, change) and (says_so or not change.came_unnamed):
             change.objections[BACKED_OUT] = story.now
     _read_the_status(story)

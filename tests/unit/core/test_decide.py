@@ -253,6 +253,7 @@ def test_a_pr_that_is_left_as_it_is_notes_the_tip_and_whether_it_is_in_line(case
     the_target_was_rewritten=({"has_base": False}, "plan-again"),
     the_pick_was_refused_or_picked=({"wanted": ()}, "plan-again"),
     its_change_has_landed=({"has_arrived": True}, "plan-again"),
+    the_bundle_that_held_it_is_gone=({"proposal": {"is_futile": True}}, "plan-again"),
     ci_has_turned_red=({"has_news_from_ci": True}, "plan-again"),
     the_pr_has_ended=({"request": {"lease": our_pull(OLDER).lease}}, ""),
     another_run_pushed=({"ours": our_pull(OLDER), "request": {"lease": Lease(BRANCH)}}, "branch-moved"),
