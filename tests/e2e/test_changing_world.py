@@ -144,12 +144,13 @@ def test_a_resolved_bundle_that_no_longer_fits_gets_one_comment_with_the_command
     published = go_on(world, pause(world), expect=0, text=lines(l5="both")).result
     world.fork.commit({"a.txt": lines(l5="the fork again")})
 
-    world.run("poll")
+    first = world.run("poll --json")
     world.github.calls.clear()
     world.run("poll")
 
     (comment,) = world.replies()
     assert "`reactor resolve --pr 1 --target main --bundle`" in comment
+    assert "reactor resolve --pr 1 --target main --bundle" in first.text
     assert (world.fork.tip(published["branch"]), world.github.writes()) == (published["commit"], [])
     go_on(world, world.run("resolve --pr 1 --bundle --json"), expect=0, text=lines(l5="both again"))
     assert not world.fork.only_pull().draft
