@@ -55,15 +55,13 @@ class Observer:
             self._ledgers[key] = Ledger(target.fork, target.source, target.name, about)
         return self._ledgers[key]
 
-    def history_with_squashes(self, target: Target, about: Sequence[Commit], asked_on: str | None = None) -> Ledger:
+    def history_with_squashes(self, target: Target, about: Sequence[Commit]) -> Ledger:
         """As `history`, with the merged PRs too where those may know more: a squash can lose the text of its PR."""
         history, forge = self.history(target, about), target.fork.forge
-        # Since the tip that they were asked on, such a squash may have brought them, and a person undone that.
-        has_moved = asked_on not in (None, history.tip)
-        unclear = [commit for commit in about if has_moved or not history.is_plain(commit)]
+        unclear = [commit for commit in about if not history.is_plain(commit)]
         if forge is None or not unclear:
             return history
-        key = (id(history), has_moved)
+        key = (id(history),)
         if key not in self._closed:
             self._closed[key] = closed_pulls(forge, map(history.entry, unclear))
         return history.with_pulls(pull for pull in self._closed[key] if pull.merged)
@@ -100,7 +98,7 @@ class Observer:
 
     def _plan_picks(self, request: Request, target: Target) -> PickPlan:
         if not _minds_other_pulls(request):
-            history = self.history_with_squashes(target, request.commits, request.asked_at.target)
+            history = self.history_with_squashes(target, request.commits)
             return plan_picks(request, history, history, target.settings)
         own = request.lease.branch if request.lease else None
         pulls = (pull for pull in self._pulls_since_the_gap(target) if not (pull.is_open and pull.head == own))

@@ -167,12 +167,12 @@ class Upkeep:
         assert ours.marker and ours.base
         if ours.merged_commit:
             merged = target.fork.repo.log(ours.merged_commit, f"^{ours.base}")
-            history = self._engine.observer.history(target)
+            history = self._engine.observer.ledger(target, only_merged=True)
             return any(is_refused_since(target.fork.repo, history.entry(each), ours.base) for each in merged)
         commits = target.source.upstream.commits(sorted(ours.picks))
         if not commits:
             return False
-        entries = list(map(self._engine.observer.history(target, commits).entry, commits))
+        entries = list(map(self._engine.observer.history_with_squashes(target, commits).entry, commits))
         asked_on = ours.marker.asked_at.target if ours.marker.asked_at else ours.base
         has_landed = not ours.marker.force and all(entry.state == State.LANDED for entry in entries)
         return has_landed or any(is_refused_since(target.fork.repo, entry, asked_on) for entry in entries)

@@ -147,7 +147,10 @@ class Ledger:
         return any(claim.sha == sha and claim.is_pick for claim in _claims_of(pull, self._histories.upstream))
 
     def successor_of(self, old: Commit) -> Commit | None:
-        """The commit of the gap that has the number, or else the subject, of one from before upstream's rewrite."""
+        """The commit of the gap that has the number, or else the subject, of one from before upstream's rewrite.
+
+        Any match counts, since it only keeps a resolution from being dropped and is named to a person.
+        """
         upstream = self._histories.upstream
         alike = upstream.with_pr(old.pr) if old.pr else upstream.with_subject(old.subject)
         return next((commit for commit in alike if commit.sha in upstream.since_base), None)

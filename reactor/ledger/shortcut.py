@@ -9,11 +9,12 @@ from reactor.git.runner import GitError
 from reactor.ledger.claims import claims_in
 from reactor.ledger.decisions import decisions_at
 from reactor.ledger.entry import Evidence, Kind, Standing
+from reactor.ledger.parts import is_most
 from reactor.ledger.replay import by_ancestry
 from reactor.ledger.reverts import looks_like_revert
 from reactor.ledger.upstream import UpstreamIndex, title_of
 from reactor.ledger.verify import needs_verifying
-from reactor.model import Commit, CommitId, State, TreeId
+from reactor.model import Blob, Commit, CommitId, FileChange, State, TreeId
 from reactor.pick.picker import Picker
 from reactor.render.revisions import revisions_in
 
@@ -39,8 +40,9 @@ class Shortcut:
         self._upstream_tip = upstream_tip
         self._names = {commit.sha: _names(repo, commit) for commit in about}
         searches = [f"--grep={name}" for names in self._names.values() for name in names]
+        self._range = _not_before(repo, about)
         # This selects every commit that names one of them, and the commits themselves where they are ancestors.
-        self._selection = ("--fixed-strings", *searches, *_not_before(repo, about))
+        self._selection = ("--fixed-strings", *searches, *self._range)
 
     @cached_property
     def _in_target(self) -> list[Commit]:
@@ -60,7 +62,9 @@ class Shortcut:
             return None
         if picked == tree:
             return None if not naming else by_ancestry(commit) if naming == [commit] else _plain_pick(naming[0], commit)
-        return None if naming or self._may_be_decided(commit) or self._is_undone_upstream(commit) else Standing()
+        if naming or self._may_be_decided(commit) or self._is_undone_upstream(commit):
+            return None
+        return None if self._may_have_had(tree, picked) else Standing()
 
     def has_no_follow_ups(self, commit: Commit) -> bool:
         """Whether it is certain that upstream neither fixed nor reverted the commit, and that it reverts nothing."""
@@ -83,6 +87,30 @@ class Shortcut:
             return False
         tree = self._repo.tree_of(self._upstream_tip)
         return self._picked_onto(tree, commit) not in (None, tree)
+
+    def _may_have_had(self, tree: TreeId, picked: TreeId) -> bool:
+        """Whether a commit with no revision line, such as a bare squash, once made a part of the change."""
+        changes = self._repo.changes(tree, picked)
+        ordinary = ("--full-history", "--min-parents=1", "--max-parents=1")
+        writers = self._repo.log(self._tip, *ordinary, *self._range, paths=[change.path for change in changes])
+        silent = [writer for writer in writers if not revisions_in(writer.message)]
+        try:
+            return any(self._makes_most_of(writer, change) for change in changes for writer in silent)
+        except GitError:
+            return True  # The clone lacks a file.
+
+    def _makes_most_of(self, writer: Commit, change: FileChange) -> bool:
+        """Whether it adds most of the new lines, or removes most of the old ones, as an adapted pick does too."""
+        before, after = (self._repo.file(each, change.path) for each in (writer.parents[0], writer.sha))
+        if before == after or after == change.new:
+            return before != after
+        theirs, ours = self._lines_changed(change.old, change.new), self._lines_changed(before, after)
+        return any(lines and is_most(len(lines & own), lines) for lines, own in zip(theirs, ours, strict=True))
+
+    def _lines_changed(self, *files: Blob | None) -> tuple[set[bytes], set[bytes]]:
+        """The lines that only the newer of two files has, and those that only the older has."""
+        old, new = (set(self._repo.content(file).split(b"\n") if file and file.is_regular else ()) for file in files)
+        return new - old, old - new
 
     def _picked_onto(self, tree: TreeId, commit: Commit) -> TreeId | None:
         """The tree with the commit, unless that conflicts or the clone lacks a file. The picker keeps the merge."""

@@ -60,9 +60,8 @@ class TipCheck:
                 writers.setdefault(path, []).append(original)
         no_ops = {original for original, evidence in landed.items() if evidence and evidence.outcome}
         for original, gone in self._gone_parts(landings, no_ops).items():
-            evidence, theirs = landed[original], self._contents.taken_paths(original)
-            # Both sides clear some files away in time, such as the notes for a coming release.
-            if not any(self._repo.file(self._histories.upstream_tip, theirs[path]) for path, _ in gone):
+            evidence = landed[original]
+            if all(self._was_retired(original, path) for path, _ in gone):
                 gone = ()
             if evidence and (gone or evidence.lacking):
                 yield original, self._cached_today(original, landings[original], gone, evidence, writers)
@@ -97,6 +96,11 @@ class TipCheck:
         opened = ((path, line) for (path, line), count in brought.items() if count > 0 and _OPENING_MARKER.match(line))
         texts = ((path, line, contents.text(self._file_at_tip(path))) for path, line in opened)
         return tuple(sorted({path for path, line, text in texts if line in map(bytes.rstrip, text.split(b"\n"))}))
+
+    def _was_retired(self, original: Commit, path: str) -> bool:
+        """Whether upstream has removed the file since. Both sides clear some away, such as the notes for a release."""
+        theirs = self._contents.taken_paths(original)[path]
+        return not self._repo.file(self._histories.upstream_tip, theirs) and bool(self._repo.file(original.sha, theirs))
 
     def _gone_parts(
         self, landings: Mapping[Commit, CommitId], no_ops: set[Commit]

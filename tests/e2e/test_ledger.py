@@ -162,6 +162,31 @@ def test_a_branch_cut_at_a_bare_squash_has_the_same_states(world):
     assert world.states() == world.states("--target release") == {1: "landed", 2: "left-out", 3: "landed"}
 
 
+def test_backport_warns_of_a_pick_that_a_bare_squash_brought_and_a_person_undid(world):
+    (pull,) = world.new_files(1)
+    world.backport(pull)
+    world.fork.only_pull().title = "Ours"
+    world.merge_ready(keep="nothing")
+    world.fork.commit({"f1.txt": None}, "Tidy up")
+
+    assert world.states() == {1: "reverted"}
+    assert "#1 is reverted on main" in world.backport(pull)["warnings"][0]
+
+
+def test_the_bot_closes_a_pr_whose_pick_a_bare_squash_has_brought_and_a_person_undone(world):
+    (pull,) = world.new_files(1)
+    world.backport(pull)
+    world.backport(pull, world.conflicting_pull(), options="--bundle", expect=None)
+    _, bundle = world.fork.open_pulls()
+    bundle.title = "Ours"
+    world.fork.merge(bundle, "squash", "nothing")
+    world.fork.commit({"f1.txt": None}, "Tidy up")
+
+    world.run("poll")
+
+    assert "reactor/main/pr-1" not in [each.head for each in world.fork.open_pulls()]
+
+
 def test_backport_knows_what_only_a_merged_pr_says(world):
     pull = world.conflicting_pull()
     world.backport(pull, expect=3)

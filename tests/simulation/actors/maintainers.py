@@ -132,9 +132,10 @@ def maintainer_backs_out(story, pr, says_so=True):
         reverts.append((undone, f'Revert "{subject}"\n\nThis reverts commit {commit}.' if says_so else "Tidy up"))
     after = story.fork.commits(reverts, author=MAINTAINER)
     story.events["a change is backed out"] += 1
-    removed = oracle.files(before).keys() - oracle.files(after).keys()
+    removed = {(path, text) for path, text in oracle.files(before).items() if path not in oracle.files(after)}
     for change in oracle.changes:
-        change.lost_its_rest |= not oracle.holds(before, change) and any(removed & edit.keys() for edit in change.edits)
+        had_a_part = any(removed & edit.items() for edit in change.edits)
+        change.lost_its_rest |= had_a_part and not oracle.holds(before, change)
         if oracle.holds(before, change) and not oracle.holds(after, change) and (says_so or not change.came_unnamed):
             change.objections[BACKED_OUT] = story.now
     _read_the_status(story)

@@ -164,3 +164,22 @@ def test_a_merged_commit_whose_lines_came_back_after_its_revert_is_not_sure(pair
     pair.fork.commit(FIX | {"own.txt": "x\n"}, "Tidy up")
 
     assert pair.states() == "reverted?"
+
+
+@pytest.mark.parametrize("change", [FIX, {"a.txt": lines().replace("line 5\n", "")}, {"a.txt": None}])
+def test_one_commit_is_judged_as_in_the_whole_ledger_once_a_silent_sync_of_it_is_undone(pair, change):
+    sha = pair.land(change)
+    pair.land({"b.txt": edited(1)})
+    pair.fork.commit(change | {"b.txt": edited(1)}, "Weekly update")
+    pair.fork.commit({path: UNDONE[path] for path in change}, "Tidy up")
+
+    entry = pair.ledger().entries[0]
+    assert entry.state == "reverted" and pair.ledger(about=[sha]).entry(entry.commit) == entry
+
+
+def test_the_forks_own_work_on_the_same_file_leaves_a_pick_plain(pair):
+    sha = pair.land(FIX)
+    pair.fork.commits([({"a.txt": edited(20)}, "Ours"), ({"a.txt": edited(25)}, "Ours, in another way")])
+
+    ledger = pair.ledger(about=[sha])
+    assert ledger.is_plain(ledger.gap[0])
