@@ -101,7 +101,8 @@ def _taken_by_upstream(rebased: Ledger, commits: Sequence[Commit], tip: CommitId
         originals = repo.commits([claim.sha for claim in claims])
         is_a_mere_pick = bool(originals) and _paths(repo, [commit]) <= _paths(repo, originals)
         if is_a_mere_pick and all(repo.is_ancestor(each.sha, tip) for each in originals):
-            yield commit.sha, f"upstream has it as {', '.join(each.name for each in originals[:5])}"
+            names = some(each.name for each in originals)
+            yield commit.sha, f"upstream has it as {names}, without any adaptation that the fork made"
 
 
 def _paths(repo: Repo, commits: Sequence[Commit]) -> set[str]:

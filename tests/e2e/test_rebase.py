@@ -66,7 +66,7 @@ def test_what_upstream_has_taken_is_dropped_and_listed(world):
 
     assert outcomes(result) == ["present", "present", "clean"]
     dropped = world.fork.only_pull().body.partition("### Dropped")[2]
-    assert "upstream has it as #1" in dropped and "Sent upstream" in dropped
+    assert "upstream has it as #1, without any adaptation" in dropped and "Sent upstream" in dropped
 
 
 def test_a_patch_that_conflicts_or_fails_makes_a_draft_that_names_it(world):
