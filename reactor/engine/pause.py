@@ -94,7 +94,8 @@ class Pause:
             paused, request=replace(paused.request, options=_combined(paused.request.options, choice.options))
         )
         reader = WorktreeReader(self._repo, self._worktree, paused.shown, paused.head)
-        hands_over = choice.publish and not choice.skip and reader.is_untouched
+        # Between two resolutions the person has to choose, or their own would replace the published one.
+        hands_over = choice.publish and not choice.skip and reader.is_untouched and not paused.shown.is_contested
         if complaint := reader.complaint(skips=choice.skip or hands_over):
             return Progressed(_standing(paused, complaint), folder)
         if unnamed := [] if choice.skip or hands_over else sorted(reader.ignored_files() - paused.named_ignored):

@@ -122,6 +122,7 @@ class StoredStop(_Stored, frozen=True, kw_only=True):
     tree: TreeId
     conflicts: tuple[StoredConflict, ...] = ()
     edits: tuple[StoredEdit, ...] = ()
+    is_contested: bool = False
     head: CommitId | None = None
     switching_from: TreeId | None = None
     named_ignored: frozenset[str] = frozenset()
@@ -170,6 +171,7 @@ def to_stored(paused: Paused) -> StoredPause:
             tree=shown.tree,
             conflicts=tuple(stored_conflict(each, is_settled=path not in left) for path, each in conflicts.items()),
             edits=stored_edits(shown.resolutions, {}),
+            is_contested=shown.is_contested,
             head=paused.head,
             switching_from=paused.switching_from,
             named_ignored=paused.named_ignored,
@@ -239,6 +241,7 @@ def from_stored(stored: StoredPause, repo: Repo) -> Paused:
             raw=Merge(stop.tree, tuple(map(_conflict, stop.conflicts))),
             conflicts=conflicts,
             resolutions=_resolutions(stop.edits),
+            is_contested=stop.is_contested,
         ),
         head=stop.head,
         switching_from=stop.switching_from,

@@ -107,6 +107,7 @@ def test_of_two_people_at_one_stop_the_second_is_shown_both_resolutions(world, c
 
     assert "another resolution" in told.result["warnings"][-1]
     assert re.fullmatch(r"<{7}.*\nfirst\n={7}\nsecond\n>{7}.*\n", (stop_of(told)[1] / "x").read_text())
+    assert "markers are left in x" in world.run("continue --publish", expect=None, folder=laptop).text
     assert world.fork.tip(published["branch"]) == published["commit"]
     go_on(world, told, expect=0, folder=laptop, text="agreed\n")
     assert world.fork.read(world.fork.only_pull().head, "x") == "agreed\n"

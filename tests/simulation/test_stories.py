@@ -371,3 +371,14 @@ def test_a_merge_keeps_out_a_pick_that_landed_in_part_and_was_undone():
         story.do("upstream_merges", number=4)
         story.do("person_merges_upstream", person="ann")
         assert [path for path in story.fork.paths(story.fork.only_pull().head) if "up/" in path] == ["up/4a.txt"]
+
+
+def test_a_hand_over_between_two_resolutions_replaces_neither():
+    with Story() as story:
+        story.do("upstream_merges", number=1, kind="conflict")
+        story.do("person_resolves", person="bob", pr=1)
+        story.do("person_resolves", person="ann", pr=1)
+        story.do("person_continues", person="ann")
+        story.do("person_continues", person="bob")
+        story.do("person_hands_over", person="bob")
+        assert "token-ann-1" in story.fork.read(story.fork.only_pull().head, "shared/0.txt")
