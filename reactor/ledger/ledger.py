@@ -352,8 +352,9 @@ def _add_branches(standings: dict[CommitId, Standing], fork: Fork, target: Branc
 
 
 def _claims_of(pull: PullRequest, upstream: UpstreamIndex) -> list[Claim]:
+    # As a squash would have it, since the last number of a subject is taken for the fork's own.
+    claims = claims_in(f"{pull.title} (#{pull.number})", f"{pull.title}\n\n{pull.body}", upstream)
     # A bare number may be one of the fork's own PRs, and there is no commit yet to check that against.
-    claims = claims_in(pull.title, f"{pull.title}\n\n{pull.body}", upstream)
     claims = [claim for claim in claims if claim.sure or not claim.detail]
     # If a person rewrote the text, or upstream its hashes, the branch's name still tells.
     name = pull.head.removeprefix(f"{BRANCH_PREFIX}{pull.base}/")

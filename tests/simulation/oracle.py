@@ -176,7 +176,7 @@ class Oracle:
     def was_removed(self, path):
         """Whether the target had the file, and a commit of its own has taken that out."""
         tip = self._fork.tip()
-        return path not in self.files(tip) and bool(self.ask("rev-list", "-1", tip, "--", path))
+        return path not in self.files(tip) and bool(self.ask("rev-list", "-1", "--full-history", tip, "--", path))
 
     def holds(self, commit, change):
         return bool(change.own_files) and all(path in self.files(commit) for path in change.own_files)

@@ -382,3 +382,22 @@ def test_a_hand_over_between_two_resolutions_replaces_neither():
         story.do("person_continues", person="bob")
         story.do("person_hands_over", person="bob")
         assert "token-ann-1" in story.fork.read(story.fork.only_pull().head, "shared/0.txt")
+
+
+def test_a_bundle_of_one_that_a_person_took_over_holds_its_pick_after_upstream_has_amended_it():
+    with Story(bundle=True) as story:
+        story.do("upstream_merges", number=1)
+        story.do("bot_polls")
+        story.do("maintainer_pushes_to_our_branch", which="newest")
+        story.do("upstream_rewrites", how="amends")
+        story.do("person_catches_up", person="ann")
+        assert len(story.fork.open_pulls()) == 1
+
+
+def test_a_merge_keeps_out_a_commit_that_a_reviewer_dropped_on_the_bundles_branch():
+    with Story() as story:
+        story.do("upstream_merges", number=1, method="rebase")
+        story.do("person_catches_up", person="bob")
+        story.do("maintainer_merges", method="merge", keep="nothing", drops=True)
+        story.do("person_merges_upstream", person="bob")
+        assert "up/1b.txt" not in story.fork.paths(story.fork.only_pull().head)
