@@ -10,7 +10,7 @@ from reactor.forge.protocol import PullRequest
 from reactor.git.runner import GitError
 from reactor.ledger.entry import Detail, Entry
 from reactor.ledger.ledger import Ledger
-from reactor.model import Change, Commit, CommitId, State
+from reactor.model import Change, Commit, CommitId, PickOutcome, State
 from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
@@ -58,6 +58,7 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
     coming = [entry.commit for entry in entries if entry.commit.sha not in unwanted]
     cautions = {commit.sha: caution for commit in coming if (caution := relands_what_was_refused(ledger, commit))}
     cautions |= {entry.commit.sha: caution for entry in entries if (caution := may_have_landed(entry))}
+    cautions |= _brought_in_part(ledger, entries)
     return replace(
         plan,
         steps=tuple(Change.of(entry.commit) for entry in entries),
@@ -99,6 +100,20 @@ def _goal(request: Request, source: Source, tip: CommitId) -> tuple[CommitId, li
 
 def _came_by_a_squash(entry: Entry) -> bool:
     return entry.evidence is not None and entry.evidence.detail == Detail.MERGE
+
+
+def _brought_in_part(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[tuple[CommitId, str]]:
+    """A caution for each commit that the merge brings while it keeps another of the same upstream PR out."""
+    new = [entry.commit for entry in entries if entry.state != State.LANDED and not entry.state.is_refused]
+    for entry in entries:
+        for kept_out in _refused_in(ledger, entry):
+            if kept_out.evidence and kept_out.evidence.outcome == PickOutcome.EXCLUDED:
+                continue
+            whole = next(whole_changes(ledger.source, [entry.commit]))
+            lacks = f"its commit {kept_out.commit.sha[:12]}, which is {kept_out.state}"
+            for commit in new:
+                if commit in whole.commits or (commit.pr and commit.pr == whole.pr):
+                    yield commit.sha, f"This brings {whole.name} without {lacks}."
 
 
 def _passed_barrier(barriers: Barriers, entries: Sequence[Entry]) -> dict[CommitId, str]:

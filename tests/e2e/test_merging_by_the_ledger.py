@@ -338,3 +338,16 @@ def test_a_merge_that_ends_at_a_refused_commit_neither_counts_nor_lists_it_as_me
     assert "1 of 2 commits" in ran.out and ran.out.count("Add f2") == 1
     assert "Merges 1 commit of" in pull.body and pull.body.count("Add f2") == 1
     assert "This merges 1 upstream commit," in world.fork.message(pull.head)
+
+
+@pytest.mark.parametrize("method", ["rebase", "merge"])
+def test_a_merge_that_brings_a_pr_without_one_of_its_commits_is_a_draft(world, method):
+    world.upstream.land_series([({f"f{n}": "x\n"}, f"Step {n}") for n in range(2)], method)
+    refused = world.upstream.git("log", "--format=%H", "main", "--", "f0")
+    world.fork.commit({"decided": "x\n"}, f"No\n\nReactor WontPort Revision: {refused}")
+
+    world.run("merge")
+
+    pull = world.fork.only_pull()
+    assert new_files(world, pull.head) == ["f1"]
+    assert pull.draft and f"without its commit {refused[:12]}" in pull.body
