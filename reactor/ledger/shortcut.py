@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 
+from reactor.git.history import changed_files
 from reactor.git.repo import Repo
 from reactor.git.runner import GitError
 from reactor.ledger.claims import claims_in
@@ -14,7 +15,7 @@ from reactor.ledger.replay import by_ancestry
 from reactor.ledger.reverts import looks_like_revert
 from reactor.ledger.upstream import UpstreamIndex, title_of
 from reactor.ledger.verify import needs_verifying
-from reactor.model import Blob, Commit, CommitId, FileChange, State, TreeId
+from reactor.model import Commit, CommitId, FileChange, State, TreeId
 from reactor.pick.picker import Picker
 from reactor.render.revisions import revisions_in
 
@@ -40,6 +41,8 @@ class Shortcut:
         self._upstream_tip = upstream_tip
         self._names = {commit.sha: _names(repo, commit) for commit in about}
         searches = [f"--grep={name}" for names in self._names.values() for name in names]
+        #: A commit's standing on the target, given that one's tree, if the case is a plain one.
+        self.standing = cache(self._standing)
         self._range = _not_before(repo, about)
         # This selects every commit that names one of them, and the commits themselves where they are ancestors.
         self._selection = ("--fixed-strings", *searches, *self._range)
@@ -52,8 +55,7 @@ class Shortcut:
     def _in_upstream(self) -> list[Commit]:
         return self._repo.log(self._upstream_tip, *self._selection)
 
-    def standing(self, commit: Commit, tree: TreeId) -> Standing | None:
-        """The commit's standing on the target, whose tree is `tree`, if the case is a plain one."""
+    def _standing(self, commit: Commit, tree: TreeId) -> Standing | None:
         if commit.sha not in self._names or not commit.message.strip():
             return None
         picked = self._picked_onto(tree, commit)
@@ -90,25 +92,25 @@ class Shortcut:
 
     def _may_have_had(self, tree: TreeId, picked: TreeId) -> bool:
         """Whether a commit with no revision line, such as a bare squash, once made a part of the change."""
-        changes = self._repo.changes(tree, picked)
+        wanted = {change.path: change for change in self._repo.changes(tree, picked)}
         ordinary = ("--full-history", "--min-parents=1", "--max-parents=1")
-        writers = self._repo.log(self._tip, *ordinary, *self._range, paths=[change.path for change in changes])
-        silent = [writer for writer in writers if not revisions_in(writer.message)]
         try:
-            return any(self._makes_most_of(writer, change) for change in changes for writer in silent)
+            writers = self._repo.log(self._tip, *ordinary, *self._range, paths=wanted)
+            silent = changed_files(self._repo, [writer for writer in writers if not revisions_in(writer.message)])
+            made = (change for changes in silent.values() for change in changes if change.path in wanted)
+            return any(self._makes_most_of(own, wanted[own.path]) for own in made)
         except GitError:
-            return True  # The clone lacks a file.
+            return True  # The clone lacks a file, or the paths are too many for one command line.
 
-    def _makes_most_of(self, writer: Commit, change: FileChange) -> bool:
+    def _makes_most_of(self, own: FileChange, wanted: FileChange) -> bool:
         """Whether it adds most of the new lines, or removes most of the old ones, as an adapted pick does too."""
-        before, after = (self._repo.file(each, change.path) for each in (writer.parents[0], writer.sha))
-        if before == after or after == change.new:
-            return before != after
-        theirs, ours = self._lines_changed(change.old, change.new), self._lines_changed(before, after)
-        return any(lines and is_most(len(lines & own), lines) for lines, own in zip(theirs, ours, strict=True))
+        if own.new == wanted.new:
+            return True
+        pairs = zip(self._added_and_removed(own), self._added_and_removed(wanted), strict=True)
+        return any(is_most(len(ours & theirs), theirs) for ours, theirs in pairs)
 
-    def _lines_changed(self, *files: Blob | None) -> tuple[set[bytes], set[bytes]]:
-        """The lines that only the newer of two files has, and those that only the older has."""
+    def _added_and_removed(self, change: FileChange) -> tuple[set[bytes], set[bytes]]:
+        files = change.old, change.new
         old, new = (set(self._repo.content(file).split(b"\n") if file and file.is_regular else ()) for file in files)
         return new - old, old - new
 
