@@ -94,9 +94,11 @@ def conclude(engine: Engine, handled: Handled, results: Iterable[Result], option
 
 
 def _remember_failed_attempts(engine: Engine, results: Sequence[Result]) -> Iterator[str]:
-    """For what a schedule would ask for again: its own choices, and labels. Gives a remark where that fails."""
+    """For what a schedule would ask for again: its own choices, merges and labels. Gives a remark where that fails."""
     recurring = [
-        each for each in results if each.steps and (each.request.origin == Origin.SCHEDULE or each.request.source)
+        each
+        for each in results
+        if each.steps and (each.request.origin == Origin.SCHEDULE or each.request.merge or each.request.source)
     ]
     for name in sorted({result.request.target for result in recurring}):
         try:

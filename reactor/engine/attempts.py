@@ -75,8 +75,11 @@ class FailedAttempts:
         if result.delivery.pull or result.error or result.plan is None:
             return None
         conflicts: tuple[str, ...] = ()
+        failed = [pick for pick in result.picks if pick.outcome == PickOutcome.FAILED]
         if is_red(result.report):
             reason = some((failure.name for failure in result.report.new_failures), 3) or result.report.reason
+        elif failed and not any(pick.is_taken for pick in result.picks):
+            reason = failed[0].reason
         elif result.outcome == PickOutcome.CONFLICT and _was_put_to_a_resolver(result):
             conflicts = tuple(conflict.path for pick in result.picks for conflict in pick.conflicts)
             reason = "no resolver could settle it"

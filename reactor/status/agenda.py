@@ -235,12 +235,14 @@ class _Survey:
         ledger = self._ledger
         squashed, entries = unmerged_entries(ledger, ledger.gap)
         start, (first, *later) = entries[0].commit.sha, self._undecided
+        # A failed merge is recorded under its start, which may be a commit that was refused or picked early.
+        self._failed = {first.sha: self._failed[start]} if start in self._failed else {}
         try:
             *_, end = (each for each in next(whole_changes(ledger.source, [first])).commits if each in ledger.gap)
             beyond = {commit.sha for commit in ledger.gap[ledger.gap.index(end) + 1 :]}
             picker = ledger.source.picker(ledger.tip)
             conflicts = Route(picker, ledger.tip, waypoints_of(ledger, squashed, entries)).merge(end, beyond).conflicts
-            stuck = LeftOut(conflicts) if conflicts or start in self._failed else None
+            stuck = LeftOut(conflicts) if conflicts or self._failed else None
         except GitError as error:
             stuck = LeftOut(reason=error.message)
         if closed := closed_merge(ledger, start, first.sha):

@@ -401,3 +401,15 @@ def test_a_merge_keeps_out_a_commit_that_a_reviewer_dropped_on_the_bundles_branc
         story.do("maintainer_merges", method="merge", keep="nothing", drops=True)
         story.do("person_merges_upstream", person="bob")
         assert "up/1b.txt" not in story.fork.paths(story.fork.only_pull().head)
+
+
+def test_the_poll_that_closes_a_merge_over_a_red_commit_names_that_and_its_failure():
+    with Story(local_check=True, merges=True) as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2, kind="broken")
+        story.do("upstream_merges", number=3, kind="conflict")
+        story.do("person_merges_upstream", person="ann", pause=False)
+        story.do("maintainer_decides", pr=1, decision="defer")
+        for _ in range(2):
+            told = story.judge(story.run("poll", "bot")).ran.err
+            assert "did not pass the tests" in told and "It holds up #3" in told
