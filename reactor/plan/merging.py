@@ -176,9 +176,19 @@ def waypoints_of(ledger: Ledger, squashed: Sequence[Entry], entries: Sequence[En
     last_change = {path: sha for sha, changed in paths.items() for path in changed}
     # A target that lacks a change has its revert already. To git, that revert and the reland would cancel out.
     undone = {ledger.relands[entry.commit][-1].sha for entry in entries if ledger.refused_version_of(entry.commit)}
+    overtaken = _overtaken(ledger, (*squashed, *entries)) if has_picks else set()
     for entry in entries:
         sha = entry.commit.sha
-        if entry.state.is_refused:
+        if entry.state.is_refused or sha in overtaken:
             yield Waypoint(Passing.WITHOUT, sha)
         elif sha in undone or (entry.state == State.LANDED and any(last_change[path] != sha for path in paths[sha])):
             yield Waypoint(Passing.PICKED, sha)
+
+
+def _overtaken(ledger: Ledger, merged: Sequence[Entry]) -> set[CommitId]:
+    """The early picks whose files a pick from beyond the merge's end has changed since. git would undo that one."""
+    shas = {entry.commit.sha for entry in merged}
+    picks = [entry for entry in ledger.entries if entry.state == State.LANDED and not entry.is_in_doubt]
+    paths = ledger.paths_of([entry.commit for entry in picks])
+    later = {path for sha, changed in paths.items() if sha not in shas for path in changed}
+    return {sha for sha, changed in paths.items() if sha in shas and not later.isdisjoint(changed)}

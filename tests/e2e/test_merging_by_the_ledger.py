@@ -351,3 +351,14 @@ def test_a_merge_that_brings_a_pr_without_one_of_its_commits_is_a_draft(world, m
     pull = world.fork.only_pull()
     assert new_files(world, pull.head) == ["f1"]
     assert pull.draft and f"without its commit {refused[:12]}" in pull.body
+
+
+def test_a_merge_up_to_an_early_pick_does_not_undo_the_early_pick_of_its_revert(world):
+    (picked,) = world.new_files(1)
+    revert = world.revert(world.upstream, picked.merge_commit)
+    for sha, text in ((picked.merge_commit, "1\n"), (revert, None)):
+        world.fork.commit({"f1.txt": text}, f"Take it\n\nReactor Cherry-pick Revision: {sha}")
+
+    world.run(f"merge --to {picked.merge_commit}")
+
+    assert new_files(world, world.fork.only_pull().head) == []

@@ -413,3 +413,18 @@ def test_the_poll_that_closes_a_merge_over_a_red_commit_names_that_and_its_failu
         for _ in range(2):
             told = story.judge(story.run("poll", "bot")).ran.err
             assert "did not pass the tests" in told and "It holds up #3" in told
+
+
+def test_a_merge_does_not_bring_back_a_pick_whose_undoing_upstream_has_repeated():
+    with Story() as story:
+        story.do("upstream_merges", number=1)
+        story.do("person_catches_up_until", person="ann", pr=1)
+        story.do("maintainer_merges", which="newest", method="rebase")
+        story.do("maintainer_backs_out", pr=1, says_so=False)
+        story.do("person_merges_upstream", person="bob")
+        story.do("maintainer_purges")
+        story.do("upstream_reverts", number=5, pr=1)
+        story.do("bot_plans")
+        story.do("upstream_relands", number=6, pr=1)
+        story.do("bot_tests_and_publishes")
+        assert "up/1a.txt" not in story.fork.paths(story.fork.only_pull().head)
