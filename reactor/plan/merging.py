@@ -188,7 +188,9 @@ def waypoints_of(ledger: Ledger, squashed: Sequence[Entry], entries: Sequence[En
 def _overtaken(ledger: Ledger, merged: Sequence[Entry]) -> set[CommitId]:
     """The early picks whose files a pick from beyond the merge's end has changed since. git would undo that one."""
     shas = {entry.commit.sha for entry in merged}
-    picks = [entry for entry in ledger.entries if entry.state == State.LANDED and not entry.is_in_doubt]
+    landed = (entry for entry in ledger.entries if entry.state == State.LANDED and not entry.is_in_doubt)
+    # What only counts as landed, as a reland of what the target has kept does, has changed no file.
+    picks = [entry for entry in landed if entry.evidence and not entry.evidence.outcome]
     paths = ledger.paths_of([entry.commit for entry in picks])
     later = {path for sha, changed in paths.items() if sha not in shas for path in changed}
     return {sha for sha, changed in paths.items() if sha in shas and not later.isdisjoint(changed)}

@@ -362,3 +362,15 @@ def test_a_merge_up_to_an_early_pick_does_not_undo_the_early_pick_of_its_revert(
     world.run(f"merge --to {picked.merge_commit}")
 
     assert new_files(world, world.fork.only_pull().head) == []
+
+
+def test_a_merge_up_to_a_revert_takes_it_though_upstream_relands_the_change_later(world):
+    (change,) = world.new_files(1)
+    world.run("merge")
+    land(world)
+    revert = world.revert(world.upstream, change.merge_commit)
+    world.revert(world.upstream, revert)
+
+    world.run(f"merge --to {revert}")
+
+    assert new_files(world, world.fork.open_pulls()[0].head) == []
