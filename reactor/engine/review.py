@@ -9,7 +9,7 @@ from reactor.ledger.ledger import Ledger
 from reactor.model import Commit, CommitId, PickOutcome, State
 from reactor.pick.names import MissingName, missing_names
 from reactor.pick.review import doubled_changes, review_clean_pick, review_merge
-from reactor.pick.route import Leg, Passing, Route, Waypoint
+from reactor.pick.route import Leg, Route
 from reactor.plan.choosing import whole_changes
 from reactor.plan.picking import barrier_files
 from reactor.plan.plan import MergePlan, Plan
@@ -59,8 +59,9 @@ def _merge_cautions(target: Target, plan: MergePlan, pick: Pick) -> tuple[str, .
 def _kept_despite_a_revert(plan: MergePlan, pick: Pick) -> Iterator[str]:
     """The early picks that upstream has reverted, and that the merge could not make a step at."""
     merged = {commit.sha for commit in plan.commits[: plan.commits.index(pick.commit) + 1]}
+    stepped_at = {waypoint.sha for waypoint in pick.route}
     for sha, revert in plan.findings.reverts.items():
-        if sha in plan.picked and revert.sha in merged and Waypoint(Passing.PICKED, sha) not in pick.route:
+        if sha in plan.picked and revert.sha in merged and sha not in stepped_at:
             yield f"The target picked {sha[:12]} early, and {revert.name} reverts it. Check that it is gone."
 
 

@@ -21,7 +21,7 @@ class Passing(StrEnum):
     SQUASHED = "squashed"
     # The target has its change already. Without a step, git would take upstream's later revert for no change at all.
     PICKED = "picked"
-    # The fork does not want it, or has a later version of it already.
+    # The fork does not want it, or has picked both it and its undoing.
     WITHOUT = "without"
 
 

@@ -11,6 +11,7 @@ from reactor.git.runner import GitError
 from reactor.ledger.entry import Detail, Entry
 from reactor.ledger.ledger import Ledger
 from reactor.model import Change, Commit, CommitId, PickOutcome, State
+from reactor.pick.picker import Picker
 from reactor.pick.route import Passing, Route, Waypoint
 from reactor.pick.source import Source
 from reactor.plan.barriers import Barriers
@@ -53,12 +54,13 @@ def _by_the_ledger(plan: MergePlan, ledger: Ledger, commits: Sequence[Commit]) -
     barriers, in_steps = Barriers(ledger, ledger.source.paths.barrier), plan.merge.in_steps
     entries, warnings = _up_to_a_barrier(barriers, ledger.source, entries) if in_steps else (entries, ())
     refused = [entry for entry in squashed if entry.state != State.LANDED]
-    refused += (each for entry in entries for each in _refused_in(ledger, entry))
+    kept_out = [(entry.commit, each) for entry in entries for each in _refused_in(ledger, entry)]
+    refused += (each for _, each in kept_out)
     unwanted = {entry.commit.sha: Unwanted(entry.commit, _why_not(ledger, entry)) for entry in refused}
     coming = [entry.commit for entry in entries if entry.commit.sha not in unwanted]
     cautions = {commit.sha: caution for commit in coming if (caution := relands_what_was_refused(ledger, commit))}
     cautions |= {entry.commit.sha: caution for entry in entries if (caution := may_have_landed(entry))}
-    cautions |= _brought_in_part(ledger, entries)
+    cautions |= _brought_in_part(ledger.source, entries, kept_out)
     return replace(
         plan,
         steps=tuple(Change.of(entry.commit) for entry in entries),
@@ -102,18 +104,17 @@ def _came_by_a_squash(entry: Entry) -> bool:
     return entry.evidence is not None and entry.evidence.detail == Detail.MERGE
 
 
-def _brought_in_part(ledger: Ledger, entries: Sequence[Entry]) -> Iterator[tuple[CommitId, str]]:
-    """A caution for each commit that the merge brings while it keeps another of the same upstream PR out."""
+def _brought_in_part(
+    source: Source, entries: Sequence[Entry], kept_out: Sequence[tuple[Commit, Entry]]
+) -> Iterator[tuple[CommitId, str]]:
+    """A caution for each commit that comes without another of its PR. Each of `kept_out` has the step that holds it."""
     new = [entry.commit for entry in entries if entry.state != State.LANDED and not entry.state.is_refused]
-    for entry in entries:
-        for kept_out in _refused_in(ledger, entry):
-            if kept_out.evidence and kept_out.evidence.outcome == PickOutcome.EXCLUDED:
-                continue
-            whole = next(whole_changes(ledger.source, [entry.commit]))
-            lacks = f"its commit {kept_out.commit.sha[:12]}, which is {kept_out.state}"
-            for commit in new:
-                if commit in whole.commits or (commit.pr and commit.pr == whole.pr):
-                    yield commit.sha, f"This brings {whole.name} without {lacks}."
+    for step, part in kept_out:
+        if part.evidence and part.evidence.outcome == PickOutcome.EXCLUDED:
+            continue
+        whole = next(whole_changes(source, [step]))
+        caution = f"This brings {whole.name} without its commit {part.commit.sha[:12]}, which is {part.state}."
+        yield from ((each.sha, caution) for each in new if each in whole.commits or (each.pr and each.pr == whole.pr))
 
 
 def _passed_barrier(barriers: Barriers, entries: Sequence[Entry]) -> dict[CommitId, str]:
@@ -176,21 +177,36 @@ def waypoints_of(ledger: Ledger, squashed: Sequence[Entry], entries: Sequence[En
     last_change = {path: sha for sha, changed in paths.items() for path in changed}
     # A target that lacks a change has its revert already. To git, that revert and the reland would cancel out.
     undone = {ledger.relands[entry.commit][-1].sha for entry in entries if ledger.refused_version_of(entry.commit)}
-    overtaken = _overtaken(ledger, (*squashed, *entries)) if has_picks else set()
+    taken_back = set(_taken_back(ledger) if has_picks else ())
     for entry in entries:
         sha = entry.commit.sha
-        if entry.state.is_refused or sha in overtaken:
+        if entry.state.is_refused or sha in taken_back:
             yield Waypoint(Passing.WITHOUT, sha)
         elif sha in undone or (entry.state == State.LANDED and any(last_change[path] != sha for path in paths[sha])):
             yield Waypoint(Passing.PICKED, sha)
 
 
-def _overtaken(ledger: Ledger, merged: Sequence[Entry]) -> set[CommitId]:
-    """The early picks whose files a pick from beyond the merge's end has changed since. git would undo that one."""
-    shas = {entry.commit.sha for entry in merged}
+def _taken_back(ledger: Ledger) -> Iterator[CommitId]:
+    """The early picks that later picks have undone. A merge that ends between the two would bring one back."""
     landed = (entry for entry in ledger.entries if entry.state == State.LANDED and not entry.is_in_doubt)
     # What only counts as landed, as a reland of what the target has kept does, has changed no file.
-    picks = [entry for entry in landed if entry.evidence and not entry.evidence.outcome]
-    paths = ledger.paths_of([entry.commit for entry in picks])
-    later = {path for sha, changed in paths.items() if sha not in shas for path in changed}
-    return {sha for sha, changed in paths.items() if sha in shas and not later.isdisjoint(changed)}
+    picks = [entry.commit for entry in landed if entry.evidence and not entry.evidence.outcome]
+    paths = {sha: set(changed) for sha, changed in ledger.paths_of(picks).items()}
+    picker = ledger.source.picker(ledger.tip)
+    for number, pick in enumerate(picks, 1):
+        later = [each for each in picks[number:] if paths[each.sha] & paths[pick.sha]]
+        with suppress(GitError):
+            if later and (ledger.reverts.get(pick.sha) in later or _undo(picker, ledger.tip, pick, later)):
+                yield pick.sha
+
+
+def _undo(picker: Picker, tip: CommitId, pick: Commit, later: Sequence[Commit]) -> bool:
+    """Whether a pick would change the target again, and the later ones would take all of that away."""
+    repo = picker.repo
+    tree = picker.apply(repo.tree_of(tip), pick).tree
+    brought = {change.path for change in repo.changes(tip, tree)}
+    if not brought:
+        return False
+    for commit in later:
+        tree = picker.apply(tree, commit).tree
+    return brought.isdisjoint(change.path for change in repo.changes(tip, tree))

@@ -21,6 +21,10 @@ def decide(world, verb, pull):
     world.fork.commit({"decided": pull.merge_commit}, f"No\n\nReactor {verb} Revision: {pull.merge_commit}")
 
 
+def pick_early(world, sha, files):
+    world.fork.commit(files, f"Take it\n\nReactor Cherry-pick Revision: {sha}")
+
+
 def land(world, method="merge", **how):
     (pull,) = world.fork.open_pulls()
     world.fork.merge(pull, method, **how)
@@ -353,17 +357,6 @@ def test_a_merge_that_brings_a_pr_without_one_of_its_commits_is_a_draft(world, m
     assert pull.draft and f"without its commit {refused[:12]}" in pull.body
 
 
-def test_a_merge_up_to_an_early_pick_does_not_undo_the_early_pick_of_its_revert(world):
-    (picked,) = world.new_files(1)
-    revert = world.revert(world.upstream, picked.merge_commit)
-    for sha, text in ((picked.merge_commit, "1\n"), (revert, None)):
-        world.fork.commit({"f1.txt": text}, f"Take it\n\nReactor Cherry-pick Revision: {sha}")
-
-    world.run(f"merge --to {picked.merge_commit}")
-
-    assert new_files(world, world.fork.only_pull().head) == []
-
-
 def test_a_merge_up_to_a_revert_takes_it_though_upstream_relands_the_change_later(world):
     (change,) = world.new_files(1)
     world.run("merge")
@@ -374,3 +367,44 @@ def test_a_merge_up_to_a_revert_takes_it_though_upstream_relands_the_change_late
     world.run(f"merge --to {revert}")
 
     assert new_files(world, world.fork.open_pulls()[0].head) == []
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+@pytest.mark.parametrize("command", ["merge --to {between}", "poll", "merge --to {undoing}"])
+def test_no_merge_brings_back_an_early_pick_that_a_later_pick_has_undone(world, command, says_so):
+    world.settings(BOT)
+    picked, between = (pull.merge_commit for pull in world.new_files(2))
+    if command == "poll":
+        world.conflicting_pull()
+    undoing = world.revert(world.upstream, picked) if says_so else world.upstream.land({"f1.txt": None}).merge_commit
+    pick_early(world, picked, {"f1.txt": "1\n"})
+    pick_early(world, undoing, {"f1.txt": None})
+
+    world.run(command.format(between=between, undoing=undoing))
+
+    pull = world.fork.only_pull()
+    assert new_files(world, pull.head) == ["f2.txt"] and "Check that it is gone" not in pull.body
+
+
+def test_a_merge_does_not_bring_back_an_adapted_pick_whose_revert_was_picked(world):
+    world.upstream.land({"a.txt": lines(l5="needed")})
+    picked = world.upstream.land({"a.txt": lines(l5="needed", l6="picked")}).merge_commit
+    revert = world.revert(world.upstream, picked)
+    pick_early(world, picked, {"a.txt": lines(l6="picked")})
+    pick_early(world, revert, {"a.txt": lines()})
+
+    world.run(f"merge --to {picked}")
+
+    assert world.fork.read(world.fork.only_pull().head, "a.txt") == lines(l5="needed")
+
+
+def test_a_merge_brings_what_an_early_pick_lacked_though_a_later_pick_has_changed_its_file(world):
+    first = world.upstream.land({"a.txt": lines(l1="first"), "f1": "rest\n"})
+    second = world.upstream.land({"a.txt": lines(l1="first", l8="second")})
+    pick_early(world, first.merge_commit, {"a.txt": lines(l1="first")})
+    pick_early(world, second.merge_commit, {"a.txt": lines(l1="first", l8="second")})
+
+    world.run(f"merge --to {first.merge_commit}")
+
+    head = world.fork.only_pull().head
+    assert (new_files(world, head), world.fork.read(head, "a.txt")) == (["f1"], lines(l1="first", l8="second"))
