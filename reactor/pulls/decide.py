@@ -56,8 +56,10 @@ def covering_bundle(plan: Plan, others: Sequence[OurPull]) -> PullRequest | None
 
 
 def free_branch(usual: OurPull, alternative: Branch, own: set[CommitId], merged: Callable[[CommitId], bool]) -> Branch:
-    """The usual name for a request's branch, unless other picks than its `own` are waiting under it."""
-    return usual.branch if all(map(merged, usual.picks - own)) else alternative
+    """The usual name for a request's branch, unless other commits than its `own` are waiting under it."""
+    # An open PR with no picks is there for its records. Two requests would take turns at replacing those.
+    held = usual.picks or {CommitId(revision.sha) for revision in usual.revisions if usual.pull}
+    return usual.branch if all(map(merged, held - own)) else alternative
 
 
 def _our_pull_has_ended(case: Case) -> Ruling | None:
