@@ -14,6 +14,7 @@ from reactor.engine.result import Result
 from reactor.git.objects import EMPTY_TREE
 from reactor.model import Blob, CommitId, PickOutcome
 from reactor.plan.request import Request
+from reactor.plan.series import Action
 from reactor.pulls.readiness import is_red
 from reactor.render.text import shorten, some
 from reactor.resolve.resolution import Confidence, ResolvedBy
@@ -60,7 +61,7 @@ class FailedAttempts:
         for result in results:
             attempts.pop(result.steps[0].sha, None)
             if attempt := self._attempt_of(result):
-                attempts[result.steps[0].sha] = attempt
+                attempts[_first_left(result)] = attempt
         if attempts != self.by_commit and (transport := self._target.fork.push_transport):
             blob = self._repo.write_blob(to_json(dict(list(attempts.items())[-_MOST_KEPT:])).encode())
             commit = self._repo.scratch_commit(self._repo.edit_tree(EMPTY_TREE, {_FILE: Blob("100644", blob)}))
@@ -72,13 +73,15 @@ class FailedAttempts:
         return transport.refs("--refs", self._ref).get(self._ref) if transport else None
 
     def _attempt_of(self, result: Result) -> FailedAttempt | None:
-        if result.delivery.pull or result.error or result.plan is None:
+        # A merge that has merged at once leaves no PR to tell of the commit at which it had to stop.
+        has_moved_on = result.has_merged and result.request.merge is not None
+        if (result.delivery.pull and not has_moved_on) or result.error or result.plan is None:
             return None
         conflicts: tuple[str, ...] = ()
         failed = [pick for pick in result.picks if pick.outcome == PickOutcome.FAILED]
         if is_red(result.report):
             reason = some((failure.name for failure in result.report.new_failures), 3) or result.report.reason
-        elif failed and not any(pick.is_taken for pick in result.picks):
+        elif failed and (has_moved_on or not any(pick.is_taken for pick in result.picks)):
             reason = failed[0].reason
         elif result.outcome == PickOutcome.CONFLICT and _was_put_to_a_resolver(result):
             conflicts = tuple(conflict.path for pick in result.picks for conflict in pick.conflicts)
@@ -92,6 +95,14 @@ class FailedAttempts:
     def _question(self, request: Request, tip: CommitId, conflicts: tuple[str, ...]) -> str:
         files = [self._repo.file(tip, path) for path in conflicts] or self._repo.tree_of(tip)
         return digest([commit.sha for commit in request.commits], request.merge, self._target.settings, files)
+
+
+def _first_left(result: Result) -> CommitId:
+    """The commit from which the next such attempt starts."""
+    if not result.has_merged:
+        return result.steps[0].sha
+    end = next(pick.change for pick in result.picks if pick.action == Action.MERGE)
+    return result.steps[result.steps.index(end) + 1].sha
 
 
 def _was_put_to_a_resolver(result: Result) -> bool:
