@@ -13,6 +13,7 @@ from reactor.errors import UsageError
 from reactor.gate.report import Report, Verdict
 from reactor.git.repo import Repo
 from reactor.ledger.decisions import STATE_OF_CHOICE, Choice, Decision, decisions_at
+from reactor.ledger.entry import Detail
 from reactor.ledger.ledger import Ledger
 from reactor.ledger.stored_text import is_reason_for_waiting_on
 from reactor.model import Blob, Branch, Change, Commit, State, TreeId
@@ -64,12 +65,21 @@ def record_decisions(engine: Engine, asked: DecisionRequest, options: Options) -
         raise UsageError("no-reason", "A decision needs its reason.", remedy="Give one with --reason.")
     targets = engine.workspace.fetched_targets(asked.targets)
     pairs = [(target, change) for target in targets for change in changes_of(target, asked.prs, asked.commits)]
-    for target, change in pairs if asked.choice != Choice.NONE else ():
-        entries = map(engine.observer.history_with_squashes(target, change.commits).entry, change.commits)
-        if all(entry.state == State.LANDED and not entry.is_in_doubt for entry in entries):
-            remedy = "To take it out, use `reactor backout`."
-            raise UsageError("landed", f"{change.name} has landed on {target.name}.", remedy=remedy)
+    for target, change in pairs:
+        _check_effect(engine.observer.history_with_squashes(target, change.commits), change, asked.choice)
     return [_record(engine, target, change, asked, options) for target, change in pairs]
+
+
+def _check_effect(ledger: Ledger, change: Change, choice: Choice) -> None:
+    """Raises for a decision that would leave the change's state as it is."""
+    entries = list(map(ledger.entry, change.commits))
+    if choice != Choice.NONE and all(entry.state == State.LANDED and not entry.is_in_doubt for entry in entries):
+        remedy = "To take it out, use `reactor backout`."
+        raise UsageError("landed", f"{change.name} has landed on {ledger.target}.", remedy=remedy)
+    for entry in entries if choice == Choice.NONE else ():
+        if entry.state.is_decided and entry.evidence and entry.evidence.detail == Detail.WITH_RELAND:
+            cause = f"{change.name} is {entry.state} on {ledger.target} only because {entry.evidence.reason}."
+            raise UsageError("usage", cause, remedy="Undo the decision about the reland.")
 
 
 def _record(engine: Engine, target: Target, change: Change, asked: DecisionRequest, options: Options) -> Decided:

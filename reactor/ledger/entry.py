@@ -46,6 +46,7 @@ class Detail(StrEnum):
     EACH_COMMIT = "each-commit"
     SECOND_HAND = "second-hand"
     REWRITTEN = "rewritten"
+    WITH_RELAND = "with-reland"
     # A step of a bisection was merged, and it had taken the commit out.
     PROBE = "probe"
     # A commit took the change out, and its message does not say so.

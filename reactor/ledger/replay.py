@@ -137,6 +137,7 @@ class ForkRecord:
             if standing.state == State.REVERTED and self._tip.has_again(original):
                 replay.standings[original.sha] = _doubted(standing, "its lines are back, and no message says why")
         self._settle_relanded(replay.standings)
+        self._refuse_earlier_versions(replay.standings)
         return replay
 
     def _settle_relanded(self, standings: dict[CommitId, Standing]) -> None:
@@ -155,6 +156,19 @@ class ForkRecord:
             for step in (each for each in (*steps, reland) if each.sha in self._upstream.since_base):
                 if standings.get(step.sha, Standing()).state.is_up_for_picking:
                     standings[step.sha] = Standing(State.LANDED, evidence, known.since)
+
+    def _refuse_earlier_versions(self, standings: dict[CommitId, Standing]) -> None:
+        """Where the fork has refused a reland, a pick of an earlier version would bring the change after all."""
+        relands = self._histories.relands
+        for reland, steps in relands.items():
+            known = standings.get(reland.sha, Standing())
+            if not (known.state.is_refused and known.evidence):
+                continue
+            evidence = replace(known.evidence, detail=Detail.WITH_RELAND, reason=f"so is its reland, {reland.name}")
+            for version in (each for each in steps if each in relands or not looks_like_revert(each)):
+                is_waiting = standings.get(version.sha, Standing()).state.is_up_for_picking
+                if is_waiting and version.sha in self._upstream.since_base:
+                    standings[version.sha] = replace(known, evidence=evidence)
 
     def _play(self, claims: Claims) -> "Replay":
         replay = Replay(self._repo, self._upstream, self._reverts, self._inherited)

@@ -84,9 +84,11 @@ class Shortcut:
         return [other for other in found if pattern.search(other.message)]
 
     def _is_undone_upstream(self, commit: Commit) -> bool:
-        """Whether upstream's tip lacks the change. A sync may then hold both it and its undoing, unseen."""
+        """Whether upstream has taken it back. A sync may then hold both unseen, or a reland may decide its state."""
         if commit.sha == self._upstream_tip:
             return False
+        if any(each != commit and looks_like_revert(each) for each in self._commits_naming(commit, self._in_upstream)):
+            return True
         tree = self._repo.tree_of(self._upstream_tip)
         return self._picked_onto(tree, commit) not in (None, tree)
 

@@ -307,6 +307,19 @@ def test_the_reland_of_a_refused_change_is_a_draft_that_has_it(world, command, w
     assert pull.draft and "f1.txt" in new_files(world, pull.head)
 
 
+@pytest.mark.parametrize("command", ["merge", "poll", "cherrypick -n 9"])
+def test_a_refused_reland_keeps_its_first_version_out(world, command):
+    first, _ = world.new_files(2)
+    world.revert(world.upstream, first.merge_commit)
+    decide(world, "WontPort", world.upstream.land({"f1.txt": "mended\n"}, 'Reapply "Add f1 (#1)"'))
+
+    world.run(command, expect=None)
+
+    assert new_files(world, world.fork.only_pull().head) == ["f2.txt"]
+    assert "so is its reland" in world.run("backport --pr 1 --dry-run --json").result["warnings"][0]
+    assert "about the reland" in world.run("wont-port --pr 1 --undo", expect=2).err
+
+
 def test_the_reland_is_ready_where_the_fork_only_followed_upstreams_revert(world):
     (first,) = world.new_files(1)
     world.revert(world.upstream, first.merge_commit)

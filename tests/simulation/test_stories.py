@@ -428,3 +428,38 @@ def test_a_merge_does_not_bring_back_a_pick_whose_undoing_upstream_has_repeated(
         story.do("upstream_relands", number=6, pr=1)
         story.do("bot_tests_and_publishes")
         assert "up/1a.txt" not in story.fork.paths(story.fork.only_pull().head)
+
+
+def test_the_poll_whose_merge_merges_at_once_names_the_red_commit_at_which_it_stopped():
+    with Story(auto_merge="squash", local_check=True, merges=True) as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2, kind="broken")
+        story.do("upstream_merges", number=3, kind="conflict")
+        for _ in range(2):
+            told = story.judge(story.run("poll", "bot")).ran.err
+            assert "did not pass the tests" in told and "It holds up #3" in told
+
+
+def test_a_bundle_that_only_records_is_not_closed_for_a_later_one_with_the_same_first_commit():
+    with Story(bundle=True, local_check=True) as story:
+        story.do("upstream_merges", number=1, kind="broken")
+        story.do("upstream_merges", number=2, kind="broken")
+        story.do("upstream_merges", number=3, kind="follow-up")
+        story.do("person_backports", person="ann", pr=2)
+        story.do("bot_polls")
+        story.do("upstream_reverts", number=4, pr=1)
+        story.do("maintainer_merges", method="merge")
+        story.do("bot_comes_to_rest")
+        assert "it reverts #1, which was left out" in story.fork.open_pulls()[-1].body
+
+
+def test_the_bot_does_not_pick_the_first_version_of_a_reland_that_was_backed_out():
+    with Story() as story:
+        story.do("upstream_merges", number=1, method="rebase")
+        story.do("upstream_reverts", number=2, pr=1)
+        story.do("upstream_relands", number=3, pr=1)
+        story.do("person_backports", person="ann", pr=3)
+        story.do("maintainer_merges")
+        story.do("maintainer_backs_out", pr=1)
+        story.do("bot_polls")
+        assert story.fork.open_pulls() == []
