@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from reactor.git.repo import Repo
 from reactor.ledger.conventions import named_picks
 from reactor.ledger.entry import Claim, Detail, Kind
-from reactor.ledger.stored_text import commits_named_in_reason
+from reactor.ledger.stored_text import commits_named_in_reason, quoted_subjects
 from reactor.ledger.upstream import Reference, UpstreamIndex, among_ancestors, known_commits, title_of, without_numbers
 from reactor.model import Commit, CommitId, PickOutcome, State, pr_in_subject
 from reactor.render.revisions import Revision, Trailer, Verb, revisions_in
@@ -290,13 +290,14 @@ class IndirectNames:
         claims = self._claims_of_picked_backports(commit, _LONGEST_CHAIN)
         revisions = revisions_in(commit.message)
         in_order = any(revision.verb == Verb.CHERRY_PICK for revision in revisions)
+        subjects = quoted_subjects(commit.message)
         for revision in revisions:
             if self._upstream.with_sha(revision.sha):
                 continue
             if revision.verb in (Verb.DEFER, Verb.WONT_PORT, Verb.UNDO):
                 sha = self.decided(revision.sha, pr=None, writer=commit if len(revisions) == 1 else None)
             else:
-                sha = self._same_commit(revision.sha)
+                sha = self._same_commit(revision.sha, subjects.get(revision.sha, ""))
             if sha:
                 # A Reactor-Waits-For trailer is of no use here, since upstream may have replaced its hashes too.
                 claim = _revision_claim(revision, sha, self._upstream, in_order=in_order)
@@ -322,14 +323,14 @@ class IndirectNames:
         self._successors[sha] = candidates[0].sha
         return candidates[0].sha
 
-    def _same_commit(self, sha: str) -> CommitId | None:
+    def _same_commit(self, sha: str, quoted_subject: str) -> CommitId | None:
+        """A fresh clone lacks the commit that upstream replaced, and knows it only by the pick's quote."""
         old = self._commits.get(sha)
-        if old is None:
-            return None
+        subject = old.subject if old else quoted_subject
         same = [
             new
-            for new in self._upstream.with_subject(old.subject)
-            if new.subject == old.subject and (new.pr or new.author_date == old.author_date)
+            for new in self._upstream.with_subject(subject)
+            if new.subject == subject and (new.pr or (old and new.author_date == old.author_date))
         ]
         return same[0].sha if len(same) == 1 else None
 

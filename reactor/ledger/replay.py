@@ -73,7 +73,7 @@ class ForkRecord:
             commit
             for sha, commit in self._own.items()
             if not any(claim.kind in (Kind.TRAILER, Kind.CHERRY_PICK) for claim in said[sha])
-            or (len(said[sha]) > 1 and any(not upstream.with_sha(r.sha) for r in revisions_in(commit.message)))
+            or any(not upstream.with_sha(revision.sha) for revision in revisions_in(commit.message))
         ]
         self._indirect.load(unclear)
         for commit in unclear:
@@ -307,6 +307,8 @@ class Replay:
 
     def _picks_a_revert(self, commit: Commit, claims: Sequence[Claim]) -> bool:
         """Whether the commit picks one of upstream's own reverts, and so is a pick and not a back-out."""
+        if Trailer.REVERTS.values_in(commit.message):
+            return False
         upstream = self._upstream
         namesakes = upstream.with_subject(commit.subject)
         picked = (upstream.by_sha[claim.sha] for claim in claims if claim.state == State.LANDED)

@@ -463,3 +463,28 @@ def test_the_bot_does_not_pick_the_first_version_of_a_reland_that_was_backed_out
         story.do("maintainer_backs_out", pr=1)
         story.do("bot_polls")
         assert story.fork.open_pulls() == []
+
+
+def test_a_back_out_with_the_subject_of_upstreams_revert_is_no_pick_of_that():
+    with Story() as story:
+        story.do("upstream_merges", number=1, kind="conflict")
+        story.do("person_resolves", person="bob", pr=1)
+        story.do("upstream_reverts", number=2, pr=1)
+        story.do("upstream_relands", number=3, pr=1)
+        story.do("person_continues", person="bob")
+        story.do("maintainer_merges", which="newest", keep="body")
+        story.do("maintainer_backs_out_by_command", pr=1)
+        assert story.run("status --pr 1", "bot").json["targets"][0]["entries"][0]["state"] == "reverted"
+
+
+def test_a_pick_of_a_bundle_stays_backed_out_in_a_clone_that_lacks_the_version_that_upstream_amended():
+    with Story(bundle=True) as story:
+        story.do("upstream_merges", number=1)
+        story.do("upstream_merges", number=2)
+        story.do("bot_polls")
+        story.do("maintainer_merges")
+        story.do("maintainer_backs_out", pr=2, says_so=False)
+        story.do("upstream_rewrites", how="amends")
+        story.do("bot_plans")
+        story.do("bot_tests_and_publishes")
+        assert story.fork.open_pulls() == []

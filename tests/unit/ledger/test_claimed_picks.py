@@ -209,3 +209,16 @@ def test_the_log_that_a_squashed_merge_writes_claims_its_commits(pair):
     pair.fork.commit({"a.txt": edited(5, 25)}, f"Squashed commit of the following:{log}")
 
     assert (pair.states(), pair.ledger().entries[0].evidence.detail) == ("landed pending landed", "squashed")
+
+
+def test_picks_are_known_by_their_quotes_where_the_clone_lacks_the_commits_that_upstream_replaced(pair):
+    pair.land({"c.txt": "c\n"}, "Add c")
+    pair.land({"a.txt": edited(5)}, "Edit a")
+    pair.fork.commit({"a.txt": lines(l5="ours")})
+    picks = (
+        f"Upstream commit message:\n```\n> {subject}\n```\n\n{revisions(digit * 40)}\n"
+        for subject, digit in (("Add c (#1)", "1"), ("Edit a (#2)", "2"))
+    )
+    pair.fork.commit({"c.txt": "c\n", "a.txt": lines(l5="both")}, f"Two\n\n{''.join(picks)}{SEAL}")
+
+    assert pair.states() == "landed landed"
