@@ -87,7 +87,8 @@ class Shortcut:
         """Whether upstream has taken it back. A sync may then hold both unseen, or a reland may decide its state."""
         if commit.sha == self._upstream_tip:
             return False
-        if any(each != commit and looks_like_revert(each) for each in self._commits_naming(commit, self._in_upstream)):
+        naming = self._commits_naming(commit, self._in_upstream)
+        if not looks_like_revert(commit) and any(map(looks_like_revert, naming)):
             return True
         tree = self._repo.tree_of(self._upstream_tip)
         return self._picked_onto(tree, commit) not in (None, tree)

@@ -320,6 +320,20 @@ def test_a_refused_reland_keeps_its_first_version_out(world, command):
     assert "about the reland" in world.run("wont-port --pr 1 --undo", expect=2).err
 
 
+def test_a_person_may_pick_a_revert_that_upstream_has_taken_back(world):
+    change = world.upstream.land({"a.txt": lines(l5="first")})
+    world.run("merge")
+    land(world)
+    revert = world.revert(world.upstream, change.merge_commit)
+    world.revert(world.upstream, revert)
+    world.upstream.land({"a.txt": lines(l5="later")})
+
+    world.run(f"backport --commit-hash {revert}")
+
+    (pull,) = world.fork.open_pulls()
+    assert pull.draft and world.fork.read(pull.head, "a.txt") == lines()
+
+
 def test_the_reland_is_ready_where_the_fork_only_followed_upstreams_revert(world):
     (first,) = world.new_files(1)
     world.revert(world.upstream, first.merge_commit)
