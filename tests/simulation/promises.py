@@ -134,8 +134,11 @@ def ready_means_whole(story, command):
         if pull == old or pull.is_draft or not (pull.is_open or pull.is_merged):
             continue
         files = oracle.files(pull.head)
+        # A bisection's step is not to be merged, and cannot have more than the draft that it is about.
+        bisected = [each for each in command.after.open_pulls if pull.is_probe and each.branch == pull.stands_for]
         for change in oracle.brings(pull):
-            if missing := [path for path in change.own_files if path not in files]:
+            owed = [path for path in change.own_files if all(path in oracle.files(each.head) for each in bisected)]
+            if missing := [path for path in owed if path not in files]:
                 yield f"{pull} has a part of {change}, without {missing[0]}"
         yield from _unmet_claims(story, pull)
         if marked := [path for path, text in files.items() if "<<<<<<< " in text]:
