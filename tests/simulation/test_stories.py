@@ -477,7 +477,7 @@ def test_a_back_out_with_the_subject_of_upstreams_revert_is_no_pick_of_that():
         assert story.run("status --pr 1", "bot").json["targets"][0]["entries"][0]["state"] == "reverted"
 
 
-def test_a_pick_of_a_bundle_stays_backed_out_in_a_clone_that_lacks_the_version_that_upstream_amended():
+def test_a_pick_of_a_bundle_of_two_stays_backed_out_once_upstream_has_amended_it():
     with Story(bundle=True) as story:
         story.do("upstream_merges", number=1)
         story.do("upstream_merges", number=2)
